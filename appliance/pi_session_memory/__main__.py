@@ -1,0 +1,3 @@
+from pi_session_memory.cli import main
+
+main()

@@ -1,0 +1,29 @@
+"""JSON lines on stdin and stdout, for the commands that work in batches."""
+
+import io
+import json
+import sys
+from collections.abc import Iterator
+from typing import TypeVar
+
+import click
+import msgspec
+
+from pi_session_memory.errors import RequestError
+from pi_session_memory.session.parsing import well_formed
+
+T = TypeVar("T")
+
+
+def read_lines(kind: type[T]) -> Iterator[T]:
+    for number, line in enumerate(io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace"), 1):
+        if line.isspace():
+            continue
+        try:
+            yield msgspec.json.decode(well_formed(json.dumps(json.loads(line), ensure_ascii=False)), type=kind)
+        except (ValueError, RecursionError) as error:
+            raise RequestError(f"stdin, line {number}: {error}") from error
+
+
+def write_line(value: object) -> None:
+    click.echo(msgspec.json.encode(value))

@@ -1,0 +1,5 @@
+"""Commands that read a session."""
+
+import click
+
+COMMANDS: list[click.Command] = []

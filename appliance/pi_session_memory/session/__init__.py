@@ -1,0 +1,1 @@
+"""Pi's entries and ours, the active branch, what is in context, and masking."""
