@@ -1,0 +1,1 @@
+"""Passages, their index, ranking, and the rendered block."""
