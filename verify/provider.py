@@ -1,0 +1,144 @@
+"""A scripted model provider on loopback. It speaks OpenAI's chat completions and records every request."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+Json = dict[str, Any]
+
+SUMMARY = "The user and the assistant worked on a project."
+CHARS_PER_TOKEN = 4
+
+
+def text_of(message: Json) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+@dataclass(frozen=True)
+class Request:
+    body: Json
+    received: float = field(default_factory=time.perf_counter)
+
+    @property
+    def messages(self) -> list[Json]:
+        return list(self.body["messages"])
+
+    @property
+    def text(self) -> str:
+        """The text of all messages, the system prompt included."""
+        return "\n".join(map(text_of, self.messages))
+
+    @property
+    def last(self) -> str:
+        return text_of(self.messages[-1])
+
+    @property
+    def tokens(self) -> int:
+        return len(json.dumps(self.body, ensure_ascii=False)) // CHARS_PER_TOKEN
+
+    @property
+    def is_compaction(self) -> bool:
+        return "context summarization assistant" in text_of(self.messages[0])
+
+    @property
+    def is_turn(self) -> bool:
+        """A request of the agent's own loop: compaction and extensions offer the model no tools."""
+        return bool(self.body.get("tools"))
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    reasoning: str = ""
+    calls: Sequence[tuple[str, Mapping[str, object]]] = ()  # each tool's name and arguments
+    finish: str | None = None  # by default "tool_calls" or "stop"
+    status: int = 200  # any other makes `text` the error's message
+    delay: float = 0.0
+    tokens: int | None = None  # the input usage to report; by default it follows the request's size
+
+
+class Provider:
+    """Set `script` to answer requests. Where it returns None, the answer is "ok", or SUMMARY to a compaction."""
+
+    def __init__(self, script: Callable[[Request], Reply | None] = lambda _: None) -> None:
+        self.script = script
+        self.requests: list[Request] = []
+        self._closing = threading.Event()
+        provider = self
+
+        class Handler(BaseHTTPRequestHandler):
+            disable_nagle_algorithm = True
+
+            def do_POST(self) -> None:
+                with suppress(ConnectionError):  # Pi hangs up on a request that it aborts
+                    provider._serve(self)
+
+            def log_message(self, format: str, *args: object) -> None:
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def turns(self) -> list[Request]:
+        return [request for request in self.requests if request.is_turn]
+
+    @property
+    def side_calls(self) -> list[Request]:
+        """The requests that an extension made."""
+        return [request for request in self.requests if not request.is_turn and not request.is_compaction]
+
+    def _serve(self, http: BaseHTTPRequestHandler) -> None:
+        size = int(http.headers["Content-Length"])
+        raw = http.rfile.read(size)
+        if len(raw) < size:
+            return
+        request = Request(json.loads(raw))
+        self.requests.append(request)
+        number = len(self.requests)
+        reply = self.script(request) or Reply(SUMMARY if request.is_compaction else "ok")
+        self._closing.wait(reply.delay)
+        if reply.status == 200:
+            kind = "text/event-stream"
+            body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in _chunks(request, reply, number))
+            body += "data: [DONE]\n\n"
+        else:
+            kind, body = "application/json", json.dumps({"error": {"message": reply.text or "scripted failure"}})
+        http.send_response(reply.status)
+        http.send_header("Content-Type", kind)
+        http.send_header("Content-Length", str(len(body)))
+        http.end_headers()
+        http.wfile.write(body.encode())
+
+
+def _chunks(request: Request, reply: Reply, number: int) -> Iterator[Json]:
+    if reply.reasoning:
+        yield {"choices": [{"index": 0, "delta": {"reasoning_content": reply.reasoning}}]}
+    if reply.text:
+        yield {"choices": [{"index": 0, "delta": {"content": reply.text}}]}
+    for index, (name, arguments) in enumerate(reply.calls):
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        call = {"index": index, "id": f"call_{number}_{index}", "type": "function", "function": function}
+        yield {"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]}
+    finish = reply.finish or ("tool_calls" if reply.calls else "stop")
+    read = request.tokens if reply.tokens is None else reply.tokens
+    written = len(reply.text + reply.reasoning) // CHARS_PER_TOKEN + 1
+    yield {
+        "choices": [{"index": 0, "delta": {}, "finish_reason": finish}],
+        "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
+    }
