@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from verify.node import ROOT
+from deploy import ROOT
 from verify.pi import Options, Pi, home_variables
 from verify.provider import Provider
 
@@ -72,3 +72,11 @@ def pi(provider, home, embedder_folder):
             return made.start() if start else made
 
         yield make
+
+
+@pytest.fixture(scope="session")
+def laya(cache, embedder_folder):
+    """The variables that select a small, calibrated checkpoint in Laya's format."""
+    from small_laya import small_laya_env
+
+    return small_laya_env(cache)

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from pi_session_memory.session.records import PREFIX
-from verify.node import PI, ROOT
+from deploy import ROOT
+from deploy.node import PI
 from verify.provider import Json, Provider, Request
 
 T = TypeVar("T")

@@ -1,0 +1,55 @@
+"""The same prompt after a compaction, as the provider gets it without memory and with it."""
+
+import shutil
+import textwrap
+
+import click
+from huggingface_hub.constants import HF_HUB_CACHE
+
+from deploy import ROOT
+from deploy.shell import Stop, say
+from pi_session_memory.errors import ModelError
+from pi_session_memory.models.files import fetch
+from pi_session_memory.models.pins import PINS
+from verify import example
+from verify.pi import Options, Pi
+from verify.provider import Provider, Request, text_of
+
+FOLDER = ROOT / "build" / "demo"
+
+
+def main() -> None:
+    try:
+        fetch(PINS.embedder)
+    except ModelError as error:
+        say(f"{error}; the demo goes on with BM25 alone")
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    session = example.record(FOLDER / "session.jsonl")
+    click.secho("\nA session in real Pi, with a scripted model. The user said:", bold=True)
+    for prompt in example.TURNS:
+        click.echo(f"  > {prompt}")
+    click.echo(f"Pi then compacted it, and saved it as {session.relative_to(ROOT)}.")
+
+    found = {}
+    for memory, title in ((False, "Without memory"), (True, "With memory")):
+        copy = shutil.copy(session, FOLDER / "home" / "resumed.jsonl")
+        options = Options(memory=memory, session=copy, env={"HF_HUB_CACHE": HF_HUB_CACHE})
+        with Provider() as provider, Pi(provider, options) as pi:
+            if memory:
+                pi.command("/memory search invoice")  # a first start compiles Python; a person would still be typing
+            request = pi.prompt(example.QUESTION)
+        click.secho(f"\n{title}, the next request holds (after the system prompt):", bold=True)
+        _show(request)
+        found[title] = example.ANSWER in request.text
+
+    click.secho(f"\nIs {example.ANSWER} in the request?", bold=True)
+    for title, present in found.items():
+        click.echo(f"  {title}: {'yes' if present else 'no'}")
+    if list(found.values()) != [False, True]:
+        raise Stop(f"the demo did not go as it should: {'; '.join(pi.warnings) or 'Pi gave no warning'}")
+
+
+def _show(request: Request) -> None:
+    for message in request.messages[1:]:
+        lines = text_of(message).replace(example.ANSWER, click.style(example.ANSWER, fg="green", bold=True))
+        click.echo(f"  {message['role']:<10}" + textwrap.indent(lines, " " * 12).lstrip())
