@@ -25,6 +25,7 @@ class Branch:
     """Holds every entry that it was given, and shows only those from the root to the leaf."""
 
     def __init__(self) -> None:
+        self.session_id = ""  # known only when read from a file
         self._tree: dict[str, Entry] = {}
         self._chars = 0
         self._reset()

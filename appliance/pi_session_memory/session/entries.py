@@ -31,16 +31,35 @@ class ContextEdit(msgspec.Struct, frozen=True):
     content: object  # Pi's replacement content; None omits the target
 
 
+class Activity(msgspec.Struct, frozen=True):
+    """What Pi recorded about a reply or a tool run, apart from its text."""
+
+    started: float = 0.0
+    provider: str = ""
+    model: str = ""
+    stop_reason: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float = 0.0
+    tool: str = ""
+    failed: bool = False
+
+    @property
+    def context_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+
 class Entry(msgspec.Struct, frozen=True):
     id: str
     parent_id: str | None
     time: float = 0.0  # seconds since the epoch
-    role: str = ""  # Pi's message role, or the entry's type if it is no message
+    role: str = ""  # Pi's message role; empty for an entry that is no message
     parts: tuple[Part, ...] = ()
     effect: Compaction | ContextEdit | None = None
     record: Record | None = None
-    context_tokens: int = 0  # as the provider reported them for a reply
-    output_tokens: int = 0
+    activity: Activity = Activity()
     hidden: bool = False  # a `!!` command, or the target of an edit that omits it
     edited: bool = False
     malformed: bool = False  # holds its place in the tree and nothing else

@@ -52,10 +52,10 @@ _VALUE = re.compile(
       |(?:(?:Bearer|Basic|token)[ ])?(?P<bare>[^\s"'`]{1,4096}))""",
     re.VERBOSE,
 )
-_NAME_START = re.compile(r"[\w-]{0,60}\Z", re.ASCII)
+_NAME_START = re.compile(r"(?i:(?:api|access|secret|private|license) )?[\w-]{0,60}\Z", re.ASCII)
 _SURE_NAME = re.compile(
     r"(?:pass(?:word|wd|phrase)|[_-]pass|[_-]pwd|secret|(?:api|access|secret|private|signing|encryption|master|license)"
-    r"[_-]?key(?:_base)?|(?:api|auth)[_-]?token)\Z",
+    r"[ _-]?key(?:_base)?|(?:api|auth)[_-]?token)\Z",
     re.IGNORECASE,
 )
 _ENV_NAME = re.compile(r"(?:[A-Z0-9_]*(?:TOKEN|CREDENTIALS?)|[A-Z0-9_]+_(?:KEY|AUTH|SALT|DSN))\Z")
@@ -63,6 +63,7 @@ _NOT_A_LITERAL = re.compile(
     r"\$[{(A-Za-z_]|[<{\[(=]|%[(sv]|~?\.{0,2}/\w+[/.]|\*+\Z|\.\.\.|[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+\W*\Z"
     r"|(?i:true|false|null|none|nil|undefined|str|string|required|optional)\W*\Z"
 )
+_OPAQUE = re.compile(r"(?![0-9a-f]+\Z)[A-Za-z0-9_]+")
 _CURL_USER = re.compile(
     r"""((?:curl\b[^\n]{0,200}? (?:-u|--user)[ =]["']?[^\s:]{1,100}:)|mysql\b[^\n]{0,200}? -p)(?!\$)[^\s"']+"""
 )
@@ -148,6 +149,6 @@ def _is_secret(name: str, value: re.Match[str], secret: str) -> bool:
         return len(secret) >= 6
     if name.lower() in ("authorization", "bearer"):
         return len(secret) >= 8 and " " not in secret and (mixed or secret.endswith("="))
-    if name.lower().endswith(("key", "pass", "auth", "salt")) and not secret.isalnum():
+    if name.lower().endswith(("key", "pass", "auth", "salt")) and not _OPAQUE.fullmatch(secret):
         return False  # cache keys, key bindings and the like
     return mixed and len(secret) >= (12 if assigned else 16) and ":" not in secret

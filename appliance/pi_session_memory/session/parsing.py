@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pi_session_memory.errors import SessionError
-from pi_session_memory.session.entries import Compaction, ContextEdit, Entry, Part, Role
+from pi_session_memory.session.entries import Activity, Compaction, ContextEdit, Entry, Part, Role
 from pi_session_memory.session.masking import mask, mask_argument
 from pi_session_memory.session.records import PREFIX, RECORD_TYPES, Observation, Pin, Reflection
 
@@ -30,17 +30,9 @@ class _Content(msgspec.Struct):
     arguments: Any = None
 
 
-class _Usage(msgspec.Struct, rename="camel"):
-    input: float = 0
-    output: float = 0
-    cache_read: float = 0
-    cache_write: float = 0
-
-
 class _Message(msgspec.Struct, rename="camel"):
     role: str
     content: str | list[_Content] | None = None
-    usage: _Usage | None = None
     tool_call_id: str = ""
     tool_name: str = ""
     is_error: bool = False
@@ -67,7 +59,7 @@ def parse_entry(raw: object) -> Entry:
     except (msgspec.ValidationError, UnicodeError) as error:
         raise SessionError("not a session entry: it needs a `type` and an `id`") from error
     assert isinstance(raw, dict)
-    entry = Entry(well_formed(link.id), link.parent_id and well_formed(link.parent_id), _time(raw), link.type)
+    entry = Entry(well_formed(link.id), link.parent_id and well_formed(link.parent_id), _time(raw))
     try:
         return _with_body(entry, raw)
     except (msgspec.ValidationError, KeyError, ValueError, OverflowError, RecursionError):
@@ -118,16 +110,38 @@ def _with_body(entry: Entry, raw: dict[str, Any]) -> Entry:
     return entry
 
 
-def _with_message(entry: Entry, raw: object) -> Entry:
+def _with_message(entry: Entry, raw: dict[str, Any]) -> Entry:
     message = msgspec.convert(raw, _Message)
-    usage = message.usage or _Usage()
     return replace(
         entry,
         role=well_formed(message.role),
         parts=() if message.exclude_from_context else tuple(_message_parts(message)),
         hidden=message.exclude_from_context,
-        context_tokens=int(usage.input + usage.output + usage.cache_read + usage.cache_write),
-        output_tokens=int(usage.output),
+        activity=_activity(message, raw),
+    )
+
+
+def _activity(message: _Message, raw: dict[str, Any]) -> Activity:
+    def number(*path: str) -> float:
+        """Providers report odd usage now and then; that must not cost the message its text."""
+        value: Any = raw
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, int | float) and 0 <= value < 1e15 else 0
+
+    provider, model, stop_reason = (well_formed(str(raw.get(key) or "")) for key in ("provider", "model", "stopReason"))
+    return Activity(
+        started=number("timestamp") / 1000,
+        provider=provider,
+        model=model,
+        stop_reason=stop_reason,
+        input_tokens=int(number("usage", "input")),
+        output_tokens=int(number("usage", "output")),
+        cache_read_tokens=int(number("usage", "cacheRead")),
+        cache_write_tokens=int(number("usage", "cacheWrite")),
+        cost=number("usage", "cost", "total"),
+        tool=well_formed(message.tool_name),
+        failed=message.is_error or stop_reason == "error",
     )
 
 

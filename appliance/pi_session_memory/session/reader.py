@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from pi_session_memory.errors import LimitError, SessionError
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Entry
-from pi_session_memory.session.parsing import parse_entry
+from pi_session_memory.session.parsing import parse_entry, well_formed
 
 MAX_FILE_BYTES = 2 << 30
 MAX_LINE_CHARS = 128 << 20
@@ -25,6 +25,7 @@ def read_branch(name: str) -> Branch:
     branch, leaf = Branch(), None
     for number, raw in read_lines(name):
         if raw.get("type") == "session":
+            branch.session_id = branch.session_id or well_formed(str(raw.get("id", "")))
             continue
         try:
             entry = parse_entry(raw)

@@ -66,6 +66,7 @@ class Projection(Stored, frozen=True):
     kind: Literal["block", "workingSet"]
     anchor_id: str
     pieces: list[Piece]
+    waited_ms: float = 0.0  # how long the request waited for it
 
 
 class Progress(Stored, frozen=True):
