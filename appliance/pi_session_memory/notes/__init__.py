@@ -1,0 +1,1 @@
+"""Notes: forming them, the working set, what joins a request, and hydration."""

@@ -1,0 +1,63 @@
+"""What formation has yet to read, and whether a pass is due. Cadence comes from the usage that Pi reported."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from pi_session_memory.session.branch import Branch
+from pi_session_memory.session.entries import Compaction, Entry
+from pi_session_memory.session.ledger import Note
+
+
+class Backlog(msgspec.Struct, frozen=True):
+    """A copy of what one step of formation needs, so that it can run while the branch moves on."""
+
+    unread: list[Entry]
+    through: str  # the entry that formation reaches once it has read them all
+    notes: list[Note]  # the current ones
+    taken: set[tuple[str, str | None]]  # (source, quote) of every observation, whatever its state
+    reflect: bool
+
+
+def read_up_to(branch: Branch) -> int:
+    """The position of the first entry that formation has not read."""
+    progress = branch.ledger.progress
+    return 0 if progress is None else branch.position.get(progress.through_entry_id, -1) + 1
+
+
+def due(branch: Branch, *, observe_after: int, reflect_after: int | None, force: bool) -> Backlog | None:
+    """The backlog, if a pass is due or under way. `reflect_after` is None when no reflection could be written."""
+    ledger, start = branch.ledger, read_up_to(branch)
+    under_way = ledger.progress is not None and not ledger.progress.done
+    new = branch.entries[start:]
+    compacted = any(isinstance(entry.effect, Compaction) for entry in new)
+    if not (force or under_way or compacted or _tokens_since(branch, start) >= observe_after):
+        return None
+    unread = [entry for entry in new if entry.role in ("user", "assistant")]
+    if branch.leaf is None or not (unread or under_way):
+        return None
+    reflected = branch.position.get(ledger.reflected_through or "", -1) + 1
+    return Backlog(
+        unread=[entry for entry in unread if entry.id not in ledger.forgotten],
+        through=branch.leaf,
+        notes=ledger.current(),
+        taken={(id, note.quote) for note in ledger.notes.values() if note.kind == "observation" for id in note.sources},
+        reflect=reflect_after is not None and _tokens_since(branch, reflected) >= reflect_after,
+    )
+
+
+def context_tokens(entries: Sequence[Entry], end: int) -> int:
+    """The size of the context as last reported before position `end`; 0 if nothing was since the last compaction."""
+    for position in range(end - 1, -1, -1):
+        if entries[position].activity.context_tokens or isinstance(entries[position].effect, Compaction):
+            return entries[position].activity.context_tokens
+    return 0
+
+
+def _tokens_since(branch: Branch, start: int) -> int:
+    total, size = 0, context_tokens(branch.entries, start)
+    for entry in branch.entries[start:]:
+        if reported := entry.activity.context_tokens:
+            total += max(reported - size, entry.activity.output_tokens)
+            size = reported
+    return total

@@ -1,0 +1,122 @@
+"""Formation: from a backlog to drafts of notes.
+
+A pass is a series of short steps. Each ends with the first entry that yields a note, and is stored whole with its
+progress before the next begins. So the session alone says where to go on, and a later statement can replace that note.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from pi_session_memory.decisions.gates import Keep, Reflect, Supersede, Verdict
+from pi_session_memory.decisions.judge import Judge
+from pi_session_memory.notes.backlog import Backlog
+from pi_session_memory.notes.candidates import findings, normal, user_statements
+from pi_session_memory.notes.drafts import Draft, Replaces, observation_prompt, reflection_draft
+from pi_session_memory.session.entries import Entry
+from pi_session_memory.session.ledger import Note
+from pi_session_memory.session.records import MAX_SUPPORTS, Decision, Observation, Progress
+
+Similarity = Callable[[str, Sequence[str]], list[float]]
+
+STEP_SECONDS = 10.0  # the most work that a restart loses, one entry aside
+RELATED = 0.3
+SAME = 0.85
+RIVALS = 3
+FINDINGS_PER_REPLY = 2
+REFLECTION_TRIES = 3
+
+
+class Step(msgspec.Struct, frozen=True):
+    drafts: list[Draft]
+    progress: Progress
+
+
+class Formation:
+    def __init__(self, backlog: Backlog, judge: Judge, similarity: Similarity) -> None:
+        self._backlog, self._judge, self._similarity = backlog, judge, similarity
+        self._observations = [note for note in backlog.notes if note.kind == "observation"]
+
+    def step(self) -> Step:
+        backlog = self._backlog
+        deadline = time.monotonic() + STEP_SECONDS
+        for entry in backlog.unread:
+            drafts = self._from_user(entry) if entry.role == "user" else self._from_assistant(entry)
+            if drafts or time.monotonic() > deadline:
+                return Step(drafts, Progress(entry.id, done=False, schema_version=1))
+        progress = Progress(backlog.through, done=True, reflected=backlog.reflect, schema_version=1)
+        return Step(self._reflections() if backlog.reflect else [], progress)
+
+    def _from_user(self, entry: Entry) -> list[Draft]:
+        drafts: list[Draft] = []
+        replaced: set[str] = set()
+        for text in self._untaken(entry, user_statements(entry)):
+            if self._repeats(text):
+                continue
+            keep = self._judge.judge(Keep(text))
+            losers = [(note, verdict) for note, verdict in self._replaced_by(text) if note.id not in replaced]
+            replaced.update(note.id for note, _ in losers)
+            if keep.accepted or losers:
+                # What replaces a rule takes its place, even if it would not have been kept alone.
+                standing = keep.accepted or any(note.standing for note, _ in losers)
+                drafts.append(_draft(entry, text, keep if keep.accepted else losers[0][1], standing, losers))
+        return drafts
+
+    def _from_assistant(self, entry: Entry) -> list[Draft]:
+        if not self._judge.trusts("keep"):
+            return []
+        new = [text for text in self._untaken(entry, findings(entry)) if not self._echoes(text)]
+        judged = [(text, self._judge.judge(Keep(text))) for text in new]
+        kept = [(text, verdict) for text, verdict in judged if verdict.accepted and verdict.by == "laya"]
+        best = sorted(kept, key=lambda pair: -pair[1].p)[:FINDINGS_PER_REPLY]
+        return [_draft(entry, text, verdict, False, []) for text, verdict in kept if (text, verdict) in best]
+
+    def _untaken(self, entry: Entry, texts: list[str]) -> list[str]:
+        taken = self._backlog.taken
+        return [] if (entry.id, None) in taken else [text for text in texts if (entry.id, text) not in taken]
+
+    def _repeats(self, text: str) -> bool:
+        """Whether a note says just this and is still the last word on it."""
+        said = [normal(note.quote or note.text) for note in self._observations]
+        if normal(text) not in said:
+            return False
+        later = self._observations[len(said) - said[::-1].index(normal(text)) :]
+        sources = self._observations[-len(later) - 1].sources
+        return not self._nearest(text, [note for note in later if note.standing and note.sources != sources], RELATED)
+
+    def _echoes(self, text: str) -> bool:
+        """Whether the assistant only repeats a note, as it does when memory has just shown it one."""
+        notes = self._backlog.notes
+        return any(normal(note.text) in normal(text) for note in notes) or bool(self._nearest(text, notes, SAME))
+
+    def _replaced_by(self, text: str) -> list[tuple[Note, Verdict]]:
+        if not self._judge.trusts("supersede"):
+            return []
+        others = [note for note in self._observations if normal(note.quote or note.text) != normal(text)]
+        rivals = self._nearest(text, others, RELATED)[:RIVALS]
+        judged = [(note, self._judge.judge(Supersede(note.quote or note.text, text))) for note in rivals]
+        return [(note, verdict) for note, verdict in judged if verdict.accepted]
+
+    def _reflections(self) -> list[Draft]:
+        used = {id for note in self._backlog.notes for id in note.supports}
+        for seed in [note for note in self._observations if note.id not in used][::-1][:REFLECTION_TRIES]:
+            related = {note.id for note in self._nearest(seed.text, self._observations, RELATED)[:MAX_SUPPORTS]}
+            group = [note for note in self._observations if note.id in related]
+            if len(group) > 1 and self._judge.judge(Reflect(tuple(note.text for note in group))).accepted:
+                return [reflection_draft(group)]
+        return []
+
+    def _nearest(self, text: str, notes: Sequence[Note], floor: float) -> list[Note]:
+        scores = self._similarity(text, [note.text for note in notes]) if notes else []
+        ranked = sorted(zip(scores, notes, strict=True), key=lambda pair: -pair[0])
+        return [note for score, note in ranked if score >= floor]
+
+
+def _draft(entry: Entry, text: str, verdict: Verdict, standing: bool, losers: list[tuple[Note, Verdict]]) -> Draft:
+    return Draft(
+        [entry.id],
+        Observation(text, [entry.id], quote=text, standing=standing, by=verdict.by, schema_version=1),
+        replaces=[Replaces(note.id, Decision(True, won.p, max(won.p, 1 - won.p))) for note, won in losers],
+        prompt=observation_prompt(entry.role, text),
+    )

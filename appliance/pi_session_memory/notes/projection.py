@@ -1,0 +1,130 @@
+"""What joins the next request. It may only go where no earlier request has been, or the prompt cache would break."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from pi_session_memory.notes.backlog import context_tokens
+from pi_session_memory.notes.candidates import has_subject
+from pi_session_memory.notes.limits import FULL, SMALLEST, limits_for
+from pi_session_memory.notes.working_set import Rule, fitting, noted_rules, working_set
+from pi_session_memory.recall.block import Item, escape, quote, size
+from pi_session_memory.recall.index import Index
+from pi_session_memory.recall.query import Recall, Why, recall
+from pi_session_memory.session.branch import Branch
+from pi_session_memory.session.entries import Entry
+from pi_session_memory.session.own_words import split_long, without_attachments
+from pi_session_memory.session.records import Piece, Projection
+
+
+class Projected(msgspec.Struct, frozen=True):
+    projections: list[Projection]
+    why: Why
+
+
+def project(index: Index, window: int | None, selected: Mapping[str, float]) -> Projected:
+    branch, limits = index.branch, limits_for(window)
+    prompts, just_compacted = _unsent(branch)
+    compaction = branch.compaction
+    running = _running_prompts(branch) if just_compacted else prompts
+    lost = _quote_lost(branch, running, limits.block // 2)
+    in_context = prompts or [entry for entry in running if branch.in_context(entry)][-1:]
+    anchor = in_context[0] if in_context else compaction if just_compacted else None
+    if anchor is None:
+        return Projected([], Why("there was no new prompt"))
+
+    projections, shown = [], branch.ledger.shown()
+    if compaction is not None and not any(sent.kind == "workingSet" for sent in branch.ledger.projections):
+        pieces = working_set(index, limits.working_set, selected, beside="\n".join(item.text for item in lost))
+        place = compaction if just_compacted else anchor
+        projections.append(Projection("workingSet", place.id, pieces, schema_version=1))
+        shown += [piece for piece in pieces if piece.sources]
+
+    prompt = "\n".join(without_attachments(entry.text) for entry in running)
+    found = _block(index, prompt, window, lost, shown)
+    if found.pieces:
+        projections.append(Projection("block", anchor.id, found.pieces, schema_version=1))
+    return Projected(projections, found.why)
+
+
+def preview(index: Index, prompt: str, *, everything: bool) -> Recall:
+    """The block for `prompt`, were it the next; with `everything`, were the whole branch compacted away."""
+    if everything:
+        return recall(index, prompt, limit=FULL.block, everything=True)
+    return _block(index, prompt, None, [], index.branch.ledger.shown())
+
+
+def spent(branch: Branch) -> int:
+    """The characters of all blocks since the last compaction."""
+    return sum(size(sent.pieces) for sent in branch.ledger.projections if sent.kind == "block")
+
+
+def _block(index: Index, prompt: str, window: int | None, lost: list[Item], shown: list[Piece]) -> Recall:
+    branch, limits = index.branch, limits_for(window)
+    used = spent(branch)
+    limit = min(limits.block, limits.allowance - used)
+    if limit < SMALLEST:
+        return Recall([], Why("the allowance is spent until the next compaction"))
+    if window:  # a character is rarely more than a token, so this leaves most of the free room to the reply
+        limit = min(limit, (window - context_tokens(branch.entries, len(branch.entries))) // 2)
+    if limit < SMALLEST:
+        return Recall([], Why("the context window is nearly full"))
+    late = [rule for rule in _late_rules(branch, shown) if rule.pinned or has_subject(prompt)]
+    lead = [*lost, *fitting(index, late, limit // 3)]
+    return recall(index, prompt, limit=limit, spent=used / limits.allowance, lead=lead, shown=shown)
+
+
+def _unsent(branch: Branch) -> tuple[list[Entry], bool]:
+    """The prompts that no request has carried yet, and whether that is also true of the last compaction."""
+    prompts, compacted = [], False
+    for entry in reversed(branch.entries):
+        if entry.role == "assistant" or isinstance(entry.record, Projection):
+            break
+        compacted |= entry is branch.compaction
+        if entry.role == "user" and branch.in_context(entry):
+            prompts.append(entry)
+    return prompts[::-1], compacted
+
+
+def _running_prompts(branch: Branch) -> list[Entry]:
+    """The prompt that started the current run, and those that steered it."""
+    prompts, after = [], ""
+    for entry in reversed(branch.entries):
+        if entry.role not in ("user", "assistant", "toolResult", "custom"):
+            continue
+        if entry.role == "assistant" and after in ("user", "custom"):
+            break
+        after = entry.role
+        if entry.role == "user":
+            prompts.append(entry)
+    return prompts[::-1]
+
+
+def _quote_lost(branch: Branch, running: Sequence[Entry], room: int) -> list[Item]:
+    """The running prompts that a compaction took away in the middle of their run."""
+    lost = [e for e in running if not branch.in_context(e) and not branch.ledger.forgotten_quotes(e.id)][-3:]
+    items = []
+    for entry in lost:
+        if text := without_attachments(entry.text):
+            start = next(split_long(text, room // len(lost)))
+            mark = "the request being worked on" + ("" if start == text else "; cut, hydrate the rest")
+            items.append(quote(branch, entry, start, mark=mark))
+    return items
+
+
+def _late_rules(branch: Branch, shown: Sequence[Piece]) -> list[Rule]:
+    """Pins and rules that came after the working set, or left it only because a neighbour was removed."""
+    since, once_sent = 0, set()
+    if branch.compaction is not None:
+        since = len(branch.entries)
+        for entry in branch.entries[branch.position[branch.compaction.id] :]:
+            if isinstance(entry.record, Projection) and entry.record.kind == "workingSet":
+                since = branch.position[entry.id]
+                once_sent = {id for piece in entry.record.pieces for id in piece.sources}
+    visible = "".join(piece.text for piece in shown)
+    return [
+        rule
+        for rule in reversed(noted_rules(branch))
+        if branch.position[rule.entry.id] >= since or branch.entries[rule.position].id in once_sent
+        if escape(rule.text) not in visible and escape(rule.said) not in visible
+    ]
