@@ -4,11 +4,14 @@ import sys
 
 import click
 
-from pi_session_memory.cli import models, sessions
+from pi_session_memory.cli import models, service, sessions
 from pi_session_memory.errors import Error
 
 
-@click.group(commands=[*sessions.COMMANDS, *models.COMMANDS], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[*sessions.COMMANDS, *models.COMMANDS, *service.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="pi-session-memory")
 def cli() -> None:
     """Session memory for the Pi coding agent.

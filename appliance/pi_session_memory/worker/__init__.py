@@ -1,0 +1,1 @@
+"""The worker: the protocol, and the stdio server that answers it."""

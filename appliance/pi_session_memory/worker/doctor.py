@@ -1,0 +1,81 @@
+"""Checks that each part of the worker really runs here. A miss names the command that mends it."""
+
+from typing import Literal
+
+import msgspec
+
+from pi_session_memory.decisions.gates import Keep
+from pi_session_memory.decisions.judge import Judge
+from pi_session_memory.errors import ModelError
+from pi_session_memory.models.files import check, snapshot
+from pi_session_memory.models.pins import PINS
+from pi_session_memory.notes.projection import project
+from pi_session_memory.recall.embedder import Embedder
+from pi_session_memory.recall.index import Index
+from pi_session_memory.session.branch import Branch
+from pi_session_memory.session.entries import Compaction, Entry, Part
+
+_RULE = "Never edit the generated folder by hand."
+_FACT = "The nightly import failed with error E4417 because the ledger table was locked."
+_SAMPLE = [
+    Entry("rule", None, role="user", parts=(Part("user", _RULE),)),
+    Entry("fact", "rule", role="assistant", parts=(Part("assistant", _FACT),)),
+    Entry("compaction", "fact", effect=Compaction("compaction")),
+    Entry("prompt", "compaction", role="user", parts=(Part("user", "Why did the nightly import fail?"),)),
+]
+
+
+class Check(msgspec.Struct, frozen=True):
+    name: str
+    state: Literal["ok", "note", "FAIL"]
+    detail: str
+
+
+def doctor(judge: Judge) -> list[Check]:
+    index = Index(Branch())
+    try:
+        return [_embedder(index), *_laya(judge), _projection(index)]
+    finally:
+        index.close()
+
+
+def doctor_text(checks: list[Check]) -> str:
+    return "\n".join(f"{check.state:4} {check.name}: {check.detail}" for check in checks)
+
+
+def _embedder(index: Index) -> Check:
+    try:
+        index.use(Embedder(check(snapshot(PINS.embedder), PINS.embedder.files)))
+    except ModelError as error:
+        return Check("embedder", "FAIL", str(error))
+    return Check("embedder", "ok", f"{PINS.embedder.repository} matches its pins")
+
+
+def _laya(judge: Judge) -> list[Check]:
+    """The child checks Laya's code and checkpoint against the pins before it gives any verdict."""
+    verdict = judge.judge(Keep(_RULE))
+    laya = judge.status()
+    if laya.state == "absent":
+        return [Check("laya", "note", f"not in use, so the defaults decide; {laya.detail}")]
+    if laya.state not in ("ready", "running"):
+        return [Check("laya", "FAIL", f"{laya.state}; {laya.detail}")]
+    if verdict.by != "laya":
+        return [
+            Check("verdict", "FAIL", "the keep gate is not trusted with this checkpoint; run `pi-session-memory setup`")
+        ]
+    return [
+        Check("laya", "ok", f"{laya.checkpoint}; {laya.code}"),
+        Check(
+            "verdict", "ok", f"Laya gave a sample rule p = {verdict.p:.2f}; trusted gates: {', '.join(laya.trusted)}"
+        ),
+    ]
+
+
+def _projection(index: Index) -> Check:
+    index.branch.receive(_SAMPLE)
+    index.apply(index.branch.move("prompt"))
+    index.complete()
+    text = "".join(piece.text for sent in project(index, None, {}).projections for piece in sent.pieces)
+    if _RULE in text and _FACT in text:
+        return Check("projection", "ok", "a sample rule and fact came back after a compaction")
+    return Check("projection", "FAIL", "a sample did not come back; install again with `./nox -s install`")

@@ -1,0 +1,51 @@
+"""The worker's hold on stdio, taken before its slow imports so that it can be stopped from the first moment."""
+
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+import traceback
+from types import TracebackType
+from typing import BinaryIO
+
+MAX_LINE_BYTES = 256 << 20
+GRACE_SECONDS = 1.5  # after stdin closes, for the requests already read
+
+
+class Stdio:
+    """Lines from stdin, then None once it has closed; and the only way to stdout."""
+
+    def __init__(self) -> None:
+        self.lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._out = os.fdopen(os.dup(1), "wb")
+        self._writing = threading.Lock()
+        os.dup2(2, 1)  # whatever a library prints must not reach the protocol
+        signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # PID 1 has no default action
+        sys.excepthook = lambda kind, _, trace: log_failure(kind, trace)
+        threading.excepthook = lambda failure: log_failure(failure.exc_type, failure.exc_traceback)
+        threading.Thread(target=self._read, args=(os.fdopen(os.dup(0), "rb"),), daemon=True).start()
+
+    def write(self, line: bytes) -> None:
+        try:
+            with self._writing:
+                self._out.write(line + b"\n")
+                self._out.flush()
+        except OSError:
+            os._exit(0)
+
+    def _read(self, stdin: BinaryIO) -> None:
+        while line := stdin.readline(MAX_LINE_BYTES + 1):
+            self.lines.put(line)
+            while line and not line.endswith(b"\n"):  # the rest of a line that is over the limit
+                line = stdin.readline(1 << 20)
+        self.lines.put(None)
+        time.sleep(GRACE_SECONDS)
+        os._exit(0)
+
+
+def log_failure(kind: type[BaseException], trace: TracebackType | None) -> None:
+    """Say where it failed, but not the exception's message, which may quote the session."""
+    frames = (f"{frame.filename.rpartition('/')[2]}:{frame.lineno}" for frame in traceback.extract_tb(trace)[-6:])
+    print(f"{kind.__name__} at {' > '.join(frames)}", file=sys.stderr, flush=True)

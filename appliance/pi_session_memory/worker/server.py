@@ -1,0 +1,82 @@
+"""The request loop. One thread owns the branch and the index: it answers first, and indexes when nothing waits."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NoReturn
+
+import msgspec
+
+from pi_session_memory.errors import Error, LimitError, RequestError, VersionError
+from pi_session_memory.worker.lifetime import MAX_LINE_BYTES, Stdio, log_failure
+from pi_session_memory.worker.memory import Memory
+from pi_session_memory.worker.protocol import VERSION, Failure, Reply, Request
+
+
+class Server:
+    def __init__(self, stdio: Stdio) -> None:
+        self._stdio = stdio
+        self._background = ThreadPoolExecutor(1)  # Laya answers one question at a time
+        self._memory = Memory(self._background.submit)
+
+    def run(self) -> NoReturn:
+        sys.setswitchinterval(0.001)  # so that a request takes the interpreter from background work at once
+        lines = self._stdio.lines
+        while True:
+            while lines.empty() and self._memory.index.step():
+                pass
+            line = lines.get()
+            if line is None:
+                os._exit(0)  # nothing is stored here, and the Laya child ends with its parent
+            if line.strip():
+                self._answer(line)
+
+    def _answer(self, line: bytes) -> None:
+        try:
+            raw = _decode(line)
+        except Error as error:
+            self._send(Reply(VERSION, None, error=Failure(error.code, str(error))))
+            return
+        id = raw.get("id")
+        self._reply(id if isinstance(id, int) else None, lambda: self._memory.answer(_request(raw)))
+
+    def _reply(self, id: int | None, work: Callable[[], object]) -> None:
+        """Send what `work` gives. If that is more work, it is slow, and goes to the background."""
+        try:
+            result = work()
+            if callable(result):
+                self._background.submit(self._reply, id, result)
+            else:
+                self._send(Reply(VERSION, id, result))
+        except Error as error:
+            self._send(Reply(VERSION, id, error=Failure(error.code, str(error))))
+        except Exception as error:
+            log_failure(type(error), error.__traceback__)
+            self._send(Reply(VERSION, id, error=Failure("internal", f"the worker failed with {type(error).__name__}")))
+
+    def _send(self, reply: Reply) -> None:
+        self._stdio.write(json.dumps(msgspec.to_builtins(reply), separators=(",", ":")).encode())
+
+
+def _decode(line: bytes) -> dict[str, object]:
+    if len(line) > MAX_LINE_BYTES:
+        raise LimitError(f"a line is at most {MAX_LINE_BYTES >> 20} MiB")
+    try:
+        raw = json.loads(line)  # unlike msgspec, it takes the lone surrogates that JavaScript can write
+    except (ValueError, RecursionError) as error:
+        raise RequestError("the line is not JSON") from error
+    if not isinstance(raw, dict):
+        raise RequestError("the line is not a JSON object")
+    return raw
+
+
+def _request(raw: dict[str, object]) -> Request:
+    if raw.get("v") != VERSION:
+        raise VersionError(f"this worker speaks protocol {VERSION}; install the extension and the worker together")
+    try:
+        request: Request = msgspec.convert(raw, Request)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise RequestError(str(error)[:200]) from error
+    return request
