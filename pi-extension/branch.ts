@@ -1,0 +1,75 @@
+/** The active branch, followed one new entry at a time so that a request costs the same however long the session is. */
+
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { PREFIX, type Retraction } from "./protocol.ts";
+import { Replay } from "./replay.ts";
+
+type Session = ExtensionContext["sessionManager"];
+
+/** The data of one of our entries of the given kind. */
+export function stored<T>(entry: SessionEntry | undefined, kind: string): T | undefined {
+	const data = entry?.type === "custom" && entry.customType === PREFIX + kind ? entry.data : undefined;
+	return (data as { schemaVersion?: unknown } | undefined)?.schemaVersion === 1 ? (data as T) : undefined;
+}
+
+export const NOTE_KINDS = ["observation", "reflection", "pin"];
+
+/** The ids whose text an entry takes out of every later request. */
+export function withdrawn(entry: SessionEntry): string[] {
+	const retraction = stored<Retraction>(entry, "retraction");
+	if (retraction) return [retraction.entryId].concat(retraction.sourceEntryIds ?? []);
+	return entry.type === "context_edit" ? [entry.targetId] : [];
+}
+
+export class Branch {
+	replay = new Replay();
+	notes = 0;
+	private readonly session: Session;
+	private entries: SessionEntry[] = [];
+	private readonly position = new Map<string, number>();
+
+	constructor(session: Session) {
+		this.session = session;
+	}
+
+	get leaf(): string | null {
+		return this.session.getLeafId();
+	}
+
+	/** The entries from just after the last one in `known` to the leaf. */
+	after(known: { has(id: string): boolean }): SessionEntry[] {
+		const tail = new Set<SessionEntry>();
+		let entry = this.session.getLeafEntry();
+		while (entry && !known.has(entry.id) && !tail.has(entry)) {
+			tail.add(entry);
+			entry = entry.parentId ? this.session.getEntry(entry.parentId) : undefined;
+		}
+		return [...tail].reverse();
+	}
+
+	follow(): this {
+		let tail = this.after(this.position);
+		if ((tail[0] ? tail[0].parentId : this.leaf) !== (this.entries.at(-1)?.id ?? null)) {
+			[this.entries, this.replay, this.notes] = [[], new Replay(), 0];
+			this.position.clear();
+			tail = this.after(this.position);
+		}
+		for (const entry of tail) {
+			this.position.set(entry.id, this.entries.push(entry) - 1);
+			this.replay.add(entry, withdrawn(entry), stored(entry, "projection"), !!stored(entry, "pin"));
+			if (NOTE_KINDS.some((kind) => stored(entry, kind))) this.notes++;
+		}
+		return this;
+	}
+
+	get(id: string): SessionEntry | undefined {
+		return this.follow().entries[this.position.get(id) ?? -1];
+	}
+
+	/** Whether work that began at `leaf` and draws on `ids` still belongs here. Check just before each append. */
+	intact(leaf: string | null, ids: string[]): boolean {
+		if (!leaf || !this.get(leaf)) return false;
+		const later = this.entries.slice((this.position.get(leaf) ?? 0) + 1);
+		return !later.some((entry) => withdrawn(entry).some((id) => ids.includes(id)));
+	}
+}

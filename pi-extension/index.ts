@@ -1,0 +1,35 @@
+/** pi-session-memory: forwards Pi's events to the memory of the current session. */
+
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { registerCommand } from "./commands.ts";
+import { Memory } from "./memory.ts";
+import { registerTools } from "./tools.ts";
+import { registerRenderers } from "./transcript.ts";
+
+export default function sessionMemory(pi: ExtensionAPI): void {
+	let memory: Memory | undefined;
+	const current = (): Memory => {
+		if (!memory) throw new Error("session memory has not started");
+		return memory;
+	};
+
+	pi.on("session_start", (_event, ctx) => {
+		memory ??= new Memory(pi, ctx);
+		memory.catchUp();
+	});
+	pi.on("session_shutdown", async () => {
+		await memory?.close();
+		memory = undefined;
+	});
+	pi.on("context_with_system", async ({ messages }) => memory && { messages: await memory.project(messages) });
+	// Not turn_end: any handler for it makes Pi rebuild the whole context after every turn.
+	pi.on("message_end", ({ message }) => {
+		if (message.role === "assistant" || message.role === "toolResult") memory?.catchUp();
+	});
+	pi.on("session_before_compact", () => memory?.catchUp(true));
+	pi.on("session_tree", () => memory?.catchUp());
+
+	registerCommand(pi, current);
+	registerTools(pi, current);
+	registerRenderers(pi);
+}

@@ -1,0 +1,71 @@
+"""A replay during which the worker and the Laya child are killed, and replies are spoiled, at seeded moments."""
+
+import json
+import random
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+import pytest
+from processes import Faults, under
+
+from pi_session_memory.session.reader import read_branch
+from verify.pi import until
+
+KILLS = 200
+THINGS = ["vendor", "fixtures", "snapshots", "locales", "migrations", "assets", "schemas", "licences"]
+RULES = [f"Never touch the {thing} folder." for thing in THINGS]
+
+
+def wreak(running, faults, killed, stop):
+    """Waits for a victim each time, so that every kill hits. Reloading ends the back-off that so many kills earn."""
+    chance = random.Random(200)
+    while sum(killed.values()) < KILLS and not stop.is_set():
+        spoil = chance.choice([None, None, None, "garbage", "half", 0.5])
+        faults.set(**{chance.choice(["sync", "project", "form"]): spoil})
+        time.sleep(chance.choice([0.02, 0.1, 0.3, 1.2]) * chance.random())
+        with suppress(psutil.Error):
+            for worker in under(running.pid, "pi_session_memory worker")[:1]:
+                victim = chance.choice([worker, *under(worker.pid) * 3])
+                victim.kill()
+                killed["worker" if victim is worker else "laya"] += 1
+    faults.set()
+
+
+@pytest.mark.laya
+def test_pi_finishes_every_prompt_and_no_note_is_doubled_orphaned_or_lost(pi, laya, tmp_path):
+    faults, killed, stop = Faults(tmp_path), Counter(), threading.Event()
+    running = pi(env=laya, config={"worker": faults.worker, "observeAfterTokens": 1})
+    chaos = threading.Thread(target=wreak, args=(running, faults, killed, stop))
+    chaos.start()
+    prompts = 0
+    try:
+        while chaos.is_alive():
+            rule = RULES[prompts // 12] if prompts % 12 == 0 and prompts < 12 * len(RULES) else None
+            running.prompt(rule or f"What is in the {THINGS[prompts % len(THINGS)]} folder?")
+            prompts += 1
+            if prompts % 7 == 0:
+                running.compact()
+            if running.statuses[-1:] == ["memory: no worker"]:
+                running.reload()
+            time.sleep(0.1)
+    finally:
+        stop.set()
+        chaos.join()
+
+    running.reload()
+    running.prompt("That is all.")
+    until(lambda: " 0 messages not read" in running.command("/memory status"), "formation", 180)
+    assert (sum(killed.values()), set(killed)) == (KILLS, {"worker", "laya"})
+    assert (len(running.provider.turns), running.errors) == (prompts + 1, [])
+
+    file = running.session_file()
+    branch = read_branch(str(file))
+    assert len(branch.entries) + 1 == len([json.loads(line) for line in file.read_text().splitlines()])
+    assert branch.ledger.skipped == 0
+    notes = list(branch.ledger.notes.values())
+    assert all(note.quote in branch.get(note.sources[0]).text for note in notes)
+    assert [note.text for note in notes if note.text in RULES] == RULES
+    assert len({(note.sources, note.quote) for note in notes}) == len(notes)
