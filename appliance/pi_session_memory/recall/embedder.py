@@ -1,6 +1,7 @@
 """The one seam around the embedding model."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,17 @@ from numpy.typing import NDArray
 DIMENSIONS = 384
 MAX_TOKENS = 128
 MAX_CHARS = 1000
+
+Vector = NDArray[np.float32]
+
+_LEADING_FOLDERS = re.compile(r"(?:/[\w.-]++){3,}(?=/[\w.-]+/)")
+_NOT_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[^\w.,?!':-]+|_")
+_LATIN_END = "\u024f"
+
+
+def understands(text: str) -> bool:
+    """To this model, any two texts in the same non-Latin script look alike."""
+    return text.isascii() or sum(char > _LATIN_END for char in text if char.isalpha()) * 5 <= len(text)
 
 
 class Embedder:
@@ -29,9 +41,10 @@ class Embedder:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
 
-    def embed(self, text: str) -> NDArray[np.float32]:
+    def embed(self, text: str) -> Vector:
         """A unit vector. One text a call: the int8 model scales by batch, so batching would change the result."""
-        ids = np.array([self._tokenizer.encode(text[:MAX_CHARS]).ids], dtype=np.int64)
+        words = _NOT_WORDS.sub(" ", _LEADING_FOLDERS.sub("", text[:MAX_CHARS]))  # code's punctuation only costs time
+        ids = np.array([self._tokenizer.encode(words).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vector: NDArray[np.float32] = self._session.run(None, inputs)[0][0].mean(axis=0)
+        vector: Vector = self._session.run(None, inputs)[0][0].mean(axis=0)
         return vector / np.float32(np.linalg.norm(vector))

@@ -1,18 +1,31 @@
 """Recall for a prompt, and search for a query."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
-from pi_session_memory.recall.block import Item, heading, quote, render, size
-from pi_session_memory.recall.corrections import with_corrections
+from pi_session_memory.recall import quiet, ranking
+from pi_session_memory.recall.block import Item, heading, of_row, render
 from pi_session_memory.recall.index import Index
-from pi_session_memory.recall.terms import terms
-from pi_session_memory.session.own_words import without_attachments
-from pi_session_memory.session.parsing import clean
+from pi_session_memory.recall.packing import pack
+from pi_session_memory.recall.passages import PROSE
+from pi_session_memory.recall.prompt import Query, parse, parse_prompt
+from pi_session_memory.recall.table import Flags, Rows, Scores
+from pi_session_memory.recall.withheld import Seen, visible_rows
 from pi_session_memory.session.records import Piece
+
+SPREAD = 9.0  # how far below the best score a passage may be
+SPENT_SPREAD = 6.0  # off that, once the whole allowance is spent
+SPENT_BAR = 3.0  # the confidence that a prompt then needs
+SEARCH_COSINE = 0.3  # what counts as a match when no term does
+SEARCH_CANDIDATES = 240
+NEAR_MISSES = 5
+ONCE_PROSE, ONCE_BEST = 600, 250  # what `prepare` embeds: the newest prose, and the best passages of each round
+
+CUT = "Weaker matches were cut: narrow the query. hydrate_session_memory opens any id in full."
+WHOLE = "These are excerpts: hydrate_session_memory opens any id in full."
+NOTHING = "Nothing in this session matches."
 
 
 class Scored(msgspec.Struct, frozen=True):
@@ -41,8 +54,21 @@ class Hit(msgspec.Struct, frozen=True):
 
 class Found(msgspec.Struct, frozen=True):
     text: str
-    hits: list[Hit]
+    hits: list[Hit]  # best first, each followed by its corrections
     sources: list[str]  # every entry that `text` draws on
+
+
+class Tuning(msgspec.Struct, frozen=True):
+    """All that is fitted to data. The benchmark passes its own, to leave a session out."""
+
+    weights: ranking.Weights = ranking.WEIGHTS
+    with_vectors: quiet.Bar = quiet.WITH_VECTORS
+    terms_only: quiet.Bar = quiet.TERMS_ONLY
+
+
+TUNING = Tuning()
+_NO_ROWS: Rows = np.zeros(0, np.intp)
+_NO_SCORES: Scores = np.zeros(0, np.float32)
 
 
 def recall(
@@ -54,48 +80,84 @@ def recall(
     everything: bool = False,
     lead: Sequence[Item] = (),
     shown: Sequence[Piece] | None = None,
+    tuning: Tuning = TUNING,
 ) -> Recall:
+    """The block for `prompt`: `lead`, then what bears on the prompt and the model can no longer see.
+
+    `spent` is the share of the allowance that is used. With `everything`, nothing counts as in context or shown.
+    """
     branch = index.branch
-    seen = "" if everything else "".join(p.text for p in (branch.ledger.shown() if shown is None else shown))
-    ranked = [
-        (item, score)
-        for item, score in _ranked(index, clean(without_attachments(prompt)[:2000]), everything)
-        if item.text not in seen
-    ]
-    chosen = _fill(index, [*((item, 0.0) for item in lead), *ranked], limit)
-    scored = [Scored(item.entry_id, heading(item), score) for item, score in chosen.items()]
-    return Recall(render(branch, list(chosen)), Why("" if ranked else "nothing matches the prompt", scored))
-
-
-def recall_once(index: Index, prompt: str, *, limit: int = 4000, everything: bool = False) -> Recall:
-    """`recall` for a process that has one prompt: finishes the lexical work, and embeds only what the prompt needs."""
-    index.complete()
-    return recall(index, prompt, limit=limit, everything=everything)
+    visible = visible_rows(index, out_of_context=not everything)
+    reason, rows, scores = _relevant(index, parse_prompt(prompt), visible, spent, tuning)
+    earlier = () if everything else branch.ledger.shown() if shown is None else shown
+    seen = Seen(branch, earlier, context=not (everything or reason))
+    packed = pack(index, _NO_ROWS if reason else rows, scores, limit, seen, lead=lead)
+    if not reason and packed.items.keys() <= set(lead):
+        reason = "no match fits" if len(packed.left) == len(rows) else "the model can already see the best matches"
+    missed = (rows if reason else packed.left)[:NEAR_MISSES]
+    why = Why(
+        "" if packed.items else reason,
+        [_scored(item, score) for item, score in packed.items.items()],
+        [_scored(of_row(branch, index.table, row), scores[row]) for row in missed.tolist()],
+    )
+    return Recall(render(branch, list(packed.items)), why)
 
 
 def search(index: Index, query: str, *, limit: int = 16000) -> Found:
-    chosen = _fill(index, _ranked(index, clean(query[:2000]), True), limit)
-    pieces = render(index.branch, list(chosen))
-    hits = [Hit(item.entry_id, heading(item), item.text, score) for item, score in chosen.items()]
+    """The best matches on the whole branch, in context or not. `query` is plain text."""
+    branch, visible = index.branch, visible_rows(index, out_of_context=False)
+    if not visible.any() or not query.strip():
+        return Found(NOTHING, [], [])
+    matches = ranking.match(index, parse(query), visible)
+    scores = matches.scores(TUNING.weights)
+    eligible = matches.eligible & ((matches.features["terms"] > 0) | (matches.cosine >= SEARCH_COSINE))
+    rows = ranking.best(index, scores, eligible, SEARCH_CANDIDATES)
+    packed = pack(index, rows, scores, limit, Seen(branch, (), context=False), outro=CUT)
+    if not packed.items:
+        return Found(CUT if len(packed.left) else NOTHING, [], [])
+    cut = len(packed.left) or len(rows) == SEARCH_CANDIDATES
+    pieces = render(branch, list(packed.items), outro=CUT if cut else WHOLE)
+    hits = [Hit(item.entry_id, heading(item), item.text, round(score, 2)) for item, score in packed.items.items()]
     sources = list(dict.fromkeys(id for piece in pieces for id in piece.sources))
-    return Found("".join(piece.text for piece in pieces) or "Nothing in this session matches.", hits, sources)
+    return Found("".join(piece.text for piece in pieces), sorted(hits, key=lambda hit: -hit.score), sources)
 
 
-def _ranked(index: Index, query: str, everything: bool) -> list[tuple[Item, float]]:
-    branch, wanted = index.branch, set(terms(query))
-    entries = [entry for entry in branch.entries if everything or not branch.in_context(entry)]
-    rows = [(entry, text, own & wanted) for entry in entries for text, own in index.passages.get(entry.id, ())]
-    counts = Counter(term for _, _, own in rows for term in own)
-    scored = [
-        (sum(math.log(1 + len(rows) / counts[term]) for term in own), entry, text) for entry, text, own in rows if own
-    ]
-    return [(quote(branch, entry, text), score) for score, entry, text in sorted(scored, key=lambda row: -row[0])[:60]]
+def prepare(index: Index, prompt: str, *, everything: bool = False) -> None:
+    """In place of `Index.complete`, for a process with one prompt or query: embeds only what may matter to it."""
+    index.read_all()
+    query, visible = parse_prompt(prompt), visible_rows(index, out_of_context=not everything)
+    if not visible.any() or index.vector(query.text) is None:
+        return
+    wanted = np.flatnonzero(visible & (index.table.kind <= PROSE))[-ONCE_PROSE:]
+    for _ in range(2):  # the first round's vectors show which turns are on the subject
+        matches = ranking.match(index, query, visible)
+        rows = ranking.best(index, matches.scores(TUNING.weights), visible & np.isnan(matches.cosine), ONCE_BEST)
+        wanted = np.concatenate([wanted, rows])
+        index.embed(wanted)
+        index.vectors.fill()
 
 
-def _fill(index: Index, ranked: Sequence[tuple[Item, float]], limit: int) -> dict[Item, float]:
-    chosen: dict[Item, float] = {}
-    for item, score in ranked:
-        more = dict.fromkeys(with_corrections(index, item), score) | chosen
-        if size(render(index.branch, list(more))) <= limit:
-            chosen = more
-    return chosen
+def _relevant(index: Index, query: Query, visible: Flags, spent: float, tuning: Tuning) -> tuple[str, Rows, Scores]:
+    """The reason to stay quiet, if any; the best rows; every row's score."""
+    if not query.subject:
+        return "the prompt names no subject", _NO_ROWS, _NO_SCORES
+    if not visible.any():
+        return "nothing has left the context", _NO_ROWS, _NO_SCORES
+    matches = ranking.match(index, query, visible)
+    scores = matches.scores(tuning.weights)
+    rows = ranking.best(index, scores, matches.eligible)
+    if not len(rows):
+        return "nothing out of context matches the prompt", rows, scores
+    bar = tuning.with_vectors if quiet.has_vectors(matches) else tuning.terms_only
+    confidence, needed = quiet.confidence(query, matches, bar), SPENT_BAR * spent
+    if confidence < needed:
+        return (
+            f"the prompt seems to be on a new subject (confidence {confidence:.1f}, needs {needed:.1f})",
+            rows,
+            scores,
+        )
+    return "", rows[scores[rows] >= scores[rows[0]] - SPREAD + SPENT_SPREAD * spent], scores
+
+
+def _scored(item: Item, score: float) -> Scored:
+    return Scored(item.entry_id, heading(item), round(float(score), 2))
