@@ -1,5 +1,6 @@
 """The vectors of the texts that matter most, filled in off the main thread."""
 
+import atexit
 import os
 import sys
 import threading
@@ -29,10 +30,12 @@ class Vectors:
         self._next = 0
         self._changed = threading.Condition()
         self._closed = False
+        self._thread = threading.Thread(target=self._fill_when_idle, name="embedding", daemon=True)
 
     def use(self, embedder: Embedder) -> None:
         self.embedder = embedder
-        threading.Thread(target=self._fill_when_idle, name="embedding", daemon=True).start()
+        self._thread.start()
+        atexit.register(self.close)  # Python aborts if it exits while a thread is inside ONNX Runtime
 
     def want(self, texts: NDArray[np.int32], read: Callable[[int], str]) -> None:
         """Hold vectors for just these distinct texts. `read` gives the words of the nth, on any thread."""
@@ -75,6 +78,9 @@ class Vectors:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+        atexit.unregister(self.close)
+        if self._thread.is_alive():
+            self._thread.join()
 
     def _fill_when_idle(self) -> None:
         if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
