@@ -12,8 +12,25 @@ class Model(msgspec.Struct, frozen=True):
     files: dict[str, str]
 
 
+class Wheel(msgspec.Struct, frozen=True):
+    version: str
+    sha256: str
+    files: dict[str, str]
+
+
+class Laya(msgspec.Struct, frozen=True):
+    repository: str
+    commit: str
+    version: str
+    wheels: list[Wheel]
+
+
 class Pins(msgspec.Struct, frozen=True):
+    base_image: str
     embedder: Model
+    checkpoint: Model
+    stand_in_encoder: Model
+    laya: Laya
 
 
 PINS = msgspec.convert(tomllib.loads(Path(__file__).with_name("pins.toml").read_text("utf-8")), Pins)

@@ -1,0 +1,1 @@
+"""The gates: their questions, their defaults, and Laya's calibrated verdicts on them."""

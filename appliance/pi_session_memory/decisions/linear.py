@@ -1,0 +1,34 @@
+"""Matrix products over 16-bit weights, by the fastest kernel that this CPU has."""
+
+import os
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+Linear = Callable[[Tensor], Tensor]
+
+
+def kernel() -> str:
+    """`bf16` needs hardware for it, `fp16` needs AVX2, and `plain` runs anywhere."""
+    if named := os.environ.get("PI_SESSION_MEMORY_LAYA_KERNEL"):
+        return named
+    cpu = torch.cpu.get_capabilities()
+    # oneDNN also claims bf16 on CPUs where it only emulates it, which is slower than fp32.
+    if cpu.get("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return "bf16"
+    return "fp16" if cpu.get("avx2") and "fbgemm" in torch.backends.quantized.supported_engines else "plain"
+
+
+def pack(kind: str, weight: Tensor, bias: Tensor | None = None) -> Linear:
+    """`x @ weight.T + bias`, in bf16 for that kernel and in fp32 for the others. Keeps no reference to `weight`."""
+    if kind == "bf16":
+        blocked = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), 128)
+        offset = None if bias is None else bias.bfloat16()
+        return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), blocked, offset, "none", [], "")
+    offset = None if bias is None else bias.float()
+    if kind == "fp16":
+        packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), offset)
+        return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
+    half = weight.clone()
+    return lambda x: torch.nn.functional.linear(x, half.float(), offset)
