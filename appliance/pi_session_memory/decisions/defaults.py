@@ -29,36 +29,45 @@ _LASTING = _any(r"""
     as a (?:general )?rule|(?:house|ground|golden|new|general|hard|standing) rules?|rule of thumb
     (?:our|the) (?:rule|convention|policy) (?:here )?is|for future reference|keep in mind|remember that
     for the rest of (?:the|this) (?:session|project)
-    (?:we|i)(?:ve| have)? (?:decided|agreed|settled on|chose|standardi[sz]ed on)|(?:the|final) decision(?: is|(?=:))
+    (?:we|i)(?:ve| have)? (?:decided(?! nothing)|agreed|settled on|chose|standardi[sz]ed on)|(?:the|final) decision(?: is|(?=:))
     (?:were|we are) (?:going|sticking|staying) with|(?:lets|well|we will) (?:settle|standardi[sz]e) on
 """)
-_ONE_OFF = _any(r"""
+_PROJECT = "(?:project|repo|codebase|app|service|team)"
+_ONE_OFF = _any(rf"""
     yet|for now|right now|just now|for (?:a|the) (?:sec|second|moment|minute|bit)|(?:this|that) (?:time|once|one|run)
     today|tonight|tomorrow|yesterday|this (?:morning|afternoon)|temporar\w+|real quick|until|till|while (?:i|im|it|its)
-    for (?:this|that)(?! (?:project|repo|codebase|app|service|team))|never ?mind|maybe|perhaps|i (?:guess|wonder)|not sure
+    for (?:this|that)(?! {_PROJECT})|never ?mind|maybe|perhaps|i (?:guess|wonder|suppose)|not sure|it says|before i
 """)
-_ASKING = re.compile(r"(?:why|what|whats|how|where|which|who|(?:should|shall|can|could|would|do|did) (?:we|i|you))\b")
+_ASKING = re.compile(r"(?:why|whats?|how|where|which|who|(?:should|shall|can|could|would|do|did) (?:we|i|you))\b")
 # Orders that end with the turn, and talk about the conversation.
-_PASSING_VERB = (
-    r"(?:worry|bother|mind|know|think|understand|see|care|get|panic|be|tell me (?!\w+ \w+ unless)|forget|stop|wait|answer"
-    r"|remember|like|have|need|want|ask me|start|do (?:it|that|this|anything)|\w+ed|seen|heard|said|saw|thought|been|had"
-    r"|gonna|going|got|happens|works|fails|the|a|an)\b"
-)
+_PASSING_VERB = _any(r"""
+    worry|bother|mind|know|think|understand|see|care|get|panic|be|tell me|forget|stop|wait|answer|remember|like|have
+    need|want|start|do (?:it|that|this|anything)|(?!embed)\w+ed|seen|heard|said|saw|thought|been|had|gonna|going|got
+    \w+[^s\W]s|the|a|an
+""").pattern
+_NO_CHOICE = _any(r"""
+    it|that|this|them|those|these|your|whatever|cases?|the (?:other|same|first|second|last)
+    .{0,60} to (?:find|see|check|look|debug|figure|search|get|show|list|count|compare)
+""").pattern
+_NO_BAN = "(?:idea|clue|need|luck|worries|problem|rush|thanks|way|change|error|output|difference|sign|trace|match)"
+_OBJECT = r"(?!(?:it|that|this|them|those|anything)\W*$)\S+"
+# After another clause, a bare "don't" mostly limits the task at hand: "make it dimmer, don't change the layout".
+_FORBIDS = _any(rf"(?:dont|do not) (?!{_PASSING_VERB}|\w+ the whole)\w+ {_OBJECT}")
 _OPENS_RULE = _any(rf"""
-    (?:dont|do not|never|always)(?: ever)? (?!{_PASSING_VERB})\w+ (?!(?:it|that|this|them|those|anything)\W*$)\S+
-    (?:never|always) (?!{_PASSING_VERB})\w+|avoid \w+|prefer \w+|only (?:ever|use) \w+|stick (?:to|with) \w+
+    (?:dont|do not) (?:ever \w+|\w+ (?:.{{1,60}} )?(?:without|unless|anywhere|ever|by hand))
+    (?:never|always) (?!{_PASSING_VERB}|it\b)\w+|avoid \w+|prefer \w+|only (?:ever|use) \w+|stick (?:to|with) \w+
     (?:stop|quit) (?:using|adding|putting|writing|creating|touching|editing|committing|pushing|asking) \w+
-    (?:lets |well |we will )?(?:use|go with) (?!(?:it|that|this|them|those|these|your|whatever|the (?:other|same))\b)(?!.{{0,60}} to (?:find|see|check|look|debug|figure|search|get|show)\b)\S+
-    we (?:only |always |never |dont |do not )?(?:use|support|target|allow|prefer) \w+|we (?:always|never) (?!{_PASSING_VERB})\w+
+    (?:lets |well |we will )?(?:use|go with) (?!{_NO_CHOICE})\w+
+    we (?:only |dont |do not )?(?:use|support|target|allow|prefer) \w+|we (?:always|never) (?!{_PASSING_VERB})\w+
     i (?:always |much |really )?prefer \w+|i (?:never|only|always|would only|dont ever) want \w+
-    no (?!(?:more )?(?:idea|clue|need|luck|worries|problem|rush|thanks|way|change|errors?|output|difference|dice|code|wait)\b)(?:more \S+|.{{1,40}} (?:ever|anywhere|allowed|please|in (?:this|the|our) (?:repo|project|codebase)))
-    (?:whenever|every time|any ?time) you \w+
+    no (?!(?:more )?{_NO_BAN})(?:more \w+|.{{1,40}} (?:ever|anywhere|allowed|in (?:this|the|our) {_PROJECT}))
+    (?:whenever|every time|any ?time) you \w+|(?:every|all|each) .{{1,40}} (?:needs?|has to|have to|should)
     keep (?!(?:it|that|this|going|them)\b).{{1,40}} (?:under|below|out of|compatible|in sync|free of)
 """)
 _STATES_RULE = _any(r"""
-    must (?!have (?:been|\w+ed|\w+en)|be (?:a|an|the|some\w*)\b)\w+|mustnt|(?<!that )(?<!this )should (?:never|always|only)
-    (?:is|are) (?:off[ -]limits|forbidden|banned|mandatory|not allowed)|(?:isnt|arent) allowed
-    (?:has|have|needs?) to (?:always|stay|remain)|(?:every|all|each) .{1,40} (?:needs?|has to|have to|should)
+    (?<!\bit )(?<!that )(?<!this )(?:must (?!have (?:been|\w+ed)|be (?:a|an|the|some\w*)\b)\w+|should (?:never|always))
+    mustnt|(?:is|are) (?:off[ -]limits|forbidden|banned|mandatory|not allowed)|(?:isnt|arent) allowed
+    (?:has|have|needs?) to (?:always|stay|remain)
 """)
 
 
@@ -78,4 +87,5 @@ def _lasting(sentence: str) -> float:
         return _MARKED
     if asks or _ONE_OFF.search(sentence):
         return _PASSING
-    return _WORDED if _STATES_RULE.search(sentence) or any(map(_OPENS_RULE.match, clauses)) else _PLAIN
+    worded = _FORBIDS.match(first) or _STATES_RULE.search(sentence) or any(map(_OPENS_RULE.match, clauses))
+    return _WORDED if worded else _PLAIN

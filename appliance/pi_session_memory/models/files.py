@@ -8,6 +8,10 @@ from pi_session_memory.errors import ModelError
 from pi_session_memory.models.pins import Model
 
 
+class UnavailableError(ModelError):
+    """A model cannot be had here, as against one that is here and refused."""
+
+
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -43,6 +47,6 @@ def fetch(model: Model) -> Path:
         try:
             hf_hub_download(model.repository, name, revision=model.revision, force_download=path.is_file())
         except Exception as error:  # the hub's failures share no base class
-            raise ModelError(f"cannot fetch {name} of {model.repository} ({type(error).__name__})") from error
+            raise UnavailableError(f"cannot fetch {name} of {model.repository} ({type(error).__name__})") from error
         check(folder, {name: expected})
     return folder
