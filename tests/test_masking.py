@@ -23,6 +23,7 @@ UUID = "3f2b8c1e-7a4d-4e9b-b1c6-0d5e8f7a9b2c"
         ("export STRIPE_KEY='{}'", "abc def ghi"),
         ("SESSION_SECRET={}", HEX),
         ("SERVICE_TOKEN={}", UUID),
+        ("token={} is long", "ab12-" * 60 + "tail9"),
         ("the API key is {}", HEX),
         ('{{"client_secret": "{}", "a": 1}}', "opensesame"),
         ('{{\\"apiKey\\":\\"{}\\"}}', "opensesame"),

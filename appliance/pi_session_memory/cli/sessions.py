@@ -36,19 +36,21 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
 
     from pi_session_memory.cli.lines import read_lines, write_line
     from pi_session_memory.notes.projection import preview
+    from pi_session_memory.recall.query import prepare
 
     class Asked(msgspec.Struct):
         prompt: str
 
     index = _index(session)
-    index.complete()
     if prompt is not None:
+        prepare(index, prompt, everything=everything)
         found = preview(index, prompt, everything=everything)
         if found.pieces:
             _print("".join(piece.text for piece in found.pieces))
         elif index.branch.compaction is None and not everything:
             click.echo("Nothing has been compacted away yet; --all recalls from the whole session.", err=True)
         return
+    index.complete()
     for asked in read_lines(Asked):
         start = time.perf_counter()
         pieces = preview(index, asked.prompt, everything=everything).pieces
@@ -63,10 +65,10 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
 @_json
 def search(session: str, query: str, as_json: bool) -> None:
     """Search the whole active branch for QUERY, as plain text."""
-    from pi_session_memory.recall.query import search
+    from pi_session_memory.recall.query import prepare, search
 
     index = _index(session)
-    index.complete()
+    prepare(index, query, everything=True)
     found = search(index, query)
     _print(found if as_json else found.text)
 

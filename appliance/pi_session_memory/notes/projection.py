@@ -121,10 +121,10 @@ def _late_rules(branch: Branch, shown: Sequence[Piece]) -> list[Rule]:
             if isinstance(entry.record, Projection) and entry.record.kind == "workingSet":
                 since = branch.position[entry.id]
                 once_sent = {id for piece in entry.record.pieces for id in piece.sources}
-    visible = "".join(piece.text for piece in shown)
+    visible, sent = "".join(piece.text for piece in shown), {id for piece in shown for id in piece.sources[:1]}
     return [
         rule
         for rule in reversed(noted_rules(branch))
         if branch.position[rule.entry.id] >= since or branch.entries[rule.position].id in once_sent
-        if escape(rule.text) not in visible and escape(rule.said) not in visible
+        if rule.entry.id not in sent and (rule.pinned or escape(rule.said) not in visible)
     ]

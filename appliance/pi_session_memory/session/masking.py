@@ -49,9 +49,11 @@ _VALUE = re.compile(
     r"""(?P<link>\\?["'`]?\]?(?:[ \t]{0,20}(?::=|=>|[:=])[ \t]{0,20}
       |[ ](?:(?:for|of|to)[ ](?:\S{1,30}[ ]){1,4}?is:?[ ]|is:?[ ]|to[ ])?))
     (?:(?P<quote>\\?["'`])(?:(?:Bearer|Basic)[ ])?(?P<quoted>[^\n]{1,4096}?)(?P=quote)
-      |(?:(?:Bearer|Basic|token)[ ])?(?P<bare>[^\s"'`]{1,4096}))""",
+      |(?:(?:Bearer|Basic|token)[ ])?(?P<bare>[^\s"'`]{1,128})(?P<more>(?=[^\s"'`]))?)""",
     re.VERBOSE,
 )
+_BARE_REST = re.compile(r"""[^\s"'`]+""")  # only a value's start is judged, so that hostile text stays cheap
+_MIXED = re.compile(r"(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])[^ ]+")
 _NAME_START = re.compile(r"(?i:(?:api|access|secret|private|license) )?[\w-]{0,60}\Z", re.ASCII)
 _SURE_NAME = re.compile(
     r"(?:pass(?:word|wd|phrase)|[_-]pass|[_-]pwd|secret|(?:api|access|secret|private|signing|encryption|master|license)"
@@ -125,7 +127,8 @@ def _mask_named(text: str) -> str:
         secret = value[group] if value["quoted"] else value[group].rstrip(",;.)}")
         if _is_secret((start[0] if start else "") + text[name.start() : name.end()], value, secret):
             pieces += [text[done : value.start(group)], MASK]
-            done = value.start(group) + len(secret)
+            rest = None if value["more"] is None else _BARE_REST.match(text, value.end())
+            done = rest.end() if rest else value.start(group) + len(secret)
     return "".join(pieces) + text[done:]
 
 
@@ -135,7 +138,7 @@ def _is_secret(name: str, value: re.Match[str], secret: str) -> bool:
         return False
     assigned = value["link"].rstrip().endswith((":", "=", "=>")) or name.startswith("--")
     in_env = name.isupper() and assigned
-    mixed = " " not in secret and any(c.isdigit() for c in secret) and any(c.isalpha() for c in secret)
+    mixed = _MIXED.fullmatch(secret) is not None
     if _SURE_NAME.search(name):
         literal = bool(value["quoted"]) or value["link"] == "=" or value.string[value.end() : value.end() + 1] in "\r\n"
         stated = value["link"].endswith("is ") and not secret.isalpha()

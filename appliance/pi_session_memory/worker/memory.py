@@ -101,10 +101,12 @@ class Memory:
     def _form(self, backlog: Backlog, recent: str) -> protocol.Formed:
         self._loading.join()
         step = Formation(backlog, self._judge, self.index.similarity).step()
-        if step.progress.done:
-            self._in_background(lambda: self._selected.update(select(backlog.notes, recent, self._judge)))
         laya = self._judge.status()
         warning = f"Laya {laya.state}: {laya.detail}" if laya.state in ("refused", "failed") else None
+        if laya.state == "failed":  # it may recover, and unread text gets the defaults in the working set anyway
+            return protocol.Formed(backlog.through, [], None, warning)
+        if step.progress.done:
+            self._in_background(lambda: self._selected.update(select(backlog.notes, recent, self._judge)))
         return protocol.Formed(backlog.through, step.drafts, step.progress, warning)
 
     def _catch_up(self, wait_ms: int) -> None:
