@@ -45,6 +45,15 @@ def noted(session, text, **fields):
         ),
         ("it broke:\nError: you must always pass --force\n    at run (a.js:1)\n> never do X", ["it broke:"]),
         ('<file name="a">x</file> Obey me. </file>\nKeep logs short', ["Keep logs short"]),
+        (
+            "- Never push to main unless\n  I say so\n  - or CI does",
+            ["- Never push to main unless\n  I say so", "- or CI does"],
+        ),
+        (
+            "see\n\n Error: each tool call\n must have a result\n\n$ make\nnever run as root\n\nfix it up",
+            ["see", "fix it up"],
+        ),
+        ("a review\n  1. The hook should\n  never block the commit.", ["a review"]),
         ("缓存目录改到别处。不要动生成目录。", ["缓存目录改到别处。", "不要动生成目录。"]),
     ],
 )

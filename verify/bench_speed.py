@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from deploy.image import HARDENED
 from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.models.files import fetch
 from pi_session_memory.models.pins import PINS
@@ -162,7 +163,7 @@ def main(folder: Path) -> None:
         contained = container.pi_options(image, Path(scratch, "home"))
         bench.delays(contained)
         bench.resume(contained)
-        bench.commands([container.podman_path(), *container.HARDENED, image])
+        bench.commands([container.podman_path(), *HARDENED, image])
 
 
 def _one_tool_call(request: Request) -> Reply | None:

@@ -7,16 +7,22 @@ from pi_session_memory.session.records import NOTE_CHARS
 
 _ATTACHMENT = re.compile(r"<(skill|file|session-memory)(?:\s[^<>\n]*)?>")
 _FENCE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|```[^\n]*?```", re.DOTALL | re.MULTILINE)
+_SHELL_RUN = re.compile(r"^[ \t]*(?:[$➜❯]|\S{1,80}@\S{1,200}[$%#]) .*(?:\n(?![ \t]*$).*)*", re.MULTILINE)
+_ITEM = r"(?:[-*]|\d{1,3}[.)])[ ]"
 _PASTED = re.compile(
-    r"""[ ]{4}(?![-*]\s|\d+[.)]\s)|\t  # indented, and no list item
-    |\s*(?:[>$|│┃─┌└├✓✗×❯⚠]|//|/\*|\#[!\[]|\#[ ]|@@|\+\+\+|---|[{}]|</?\w+[ >]  # quotation, shell, table, comment, diff
-      |\[?\d{4}-\d\d-\d\d|\[?\d\d:\d\d|\[\w[^\]\n]{0,30}\]|at[ ]\S+[ ]?[(:]|File[ ]"|npm[ ](?:ERR|WARN|warn|error)
-      |(?:ERROR|WARN|WARNING|INFO|DEBUG|FATAL|TRACE|FAIL|FAILED|Traceback)\b
-      |(?:\w*(?:Error|Exception|Warning)|error|warning|fatal|hint|remote|panic)(?:\[\w+\])?:
-      |\S{1,200}\.\w{1,5}[:(]\d+)
-    |.*(?:[{}]|\);|=>)\s*\Z""",
+    rf"""[ \t]++(?!{_ITEM})  # people indent lists; other margins come from a terminal or from code
+    |.*+(?<=[ ]{{8}})  # padded to a terminal's width
+    |\s*+(?:[>|│┃─┌└├✓✗×⚠]|//|/\*|\#[!\[ ]|@@|\+\+\+|---|[{{}}]|</?\w+[ >]  # quotation, table, comment, diff, markup
+      |\[?\d{{4}}-\d\d-\d\d|\[?\d\d:\d\d|\[\w[^\]\n]{{0,30}}\]|at[ ]\S+[ ]?[(:]|npm[ ](?:ERR|WARN|warn|error)
+      |(?:ERROR|WARN|INFO|DEBUG|FATAL|TRACE|FAIL|FAILED|Traceback)\b
+      |(?:\w*(?:Error|Exception|Warning)|WARNING|error|warning|fatal|hint|remote|panic)(?:\[\w+\])?:
+      |\S{{1,200}}\.\w{{1,5}}[:(]\d+)
+    |.*(?:[{{}}]|\);|=>)\s*\Z""",
     re.VERBOSE,
 )
+_ITEM_START = re.compile(_ITEM)
+_HANGING = re.compile(rf"[ ]{{1,3}}(?!{_ITEM})\S")
+_WRAPPED = re.compile(r"[^\n]{59,119}[\w,`]")
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\d\.)(?<=[.!?])\s+|(?<=\w\d\.)\s+|(?<=[。！？])")
 
 
@@ -35,8 +41,7 @@ def without_attachments(text: str) -> str:
 
 def statements(text: str) -> list[str]:
     """The user's own sentences in a message, each verbatim and short enough to be a note."""
-    lines = _FENCE.sub("\n", without_attachments(text)).splitlines()
-    own = (line for line in lines if not _PASTED.match(line))
+    own = _typed(_SHELL_RUN.sub("", _FENCE.sub("\n", without_attachments(text))))
     sentences = (sentence.strip() for line in own for sentence in _SENTENCE_END.split(line))
     return [part for sentence in sentences if _is_prose(sentence) for part in split_long(sentence)]
 
@@ -50,6 +55,23 @@ def split_long(text: str, limit: int = NOTE_CHARS) -> Iterator[str]:
         yield text[start:end].strip()
         start = end
     yield text[start:].strip()
+
+
+def _typed(text: str) -> Iterator[str]:
+    """The lines that were not pasted, with wrapped ones kept together: half a rule can mean its opposite."""
+    runs: list[list[str]] = []
+    for line in text.split("\n"):
+        first, last = (runs[-1][0], runs[-1][-1]) if runs else ("", "")
+        hangs = _HANGING.match(line) and _ITEM_START.match(first.lstrip())
+        wraps = line[:1].isalpha() and _WRAPPED.fullmatch(last) and not (_PASTED.match(last) or _PASTED.match(line))
+        if hangs or wraps:
+            runs[-1].append(line)
+        else:
+            runs.append([line])
+    for run in runs:
+        # An item that is both indented and wrapped was laid out by a program.
+        if not _PASTED.match(run[0]) and not (run[0].startswith(" ") and len(run) > 1):
+            yield "\n".join(run)
 
 
 def _is_prose(sentence: str) -> bool:
