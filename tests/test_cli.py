@@ -71,6 +71,15 @@ def test_a_file_that_is_no_session_gets_one_line(tmp_path, command, content, cau
     assert (result.returncode, result.stdout, cause in line) == (1, "", True)
 
 
+def test_a_skipped_line_is_named(facts):
+    file, _ = facts
+    clean, lines = cli("notes", file).stdout, len(file.read_text().splitlines())
+    file.write_text(file.read_text() + '{"type": "mess')
+    result = cli("notes", file)
+    assert (result.returncode, result.stdout) == (0, clean)
+    assert f"skipped line {lines + 1}," in result.stderr
+
+
 def test_no_command_changes_the_session(facts):
     file, ids = facts
     file.write_text(file.read_text() + '{"type": "mess')

@@ -9,6 +9,7 @@ from pi_session_memory.errors import ModelError
 
 if TYPE_CHECKING:
     from pi_session_memory.recall.index import Index
+    from pi_session_memory.session.branch import Branch
 
 _session = click.argument("session")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -91,9 +92,8 @@ def hydrate(
     """Follow a note or an entry down to its exact text."""
     from pi_session_memory.notes.hydration import hydrate
     from pi_session_memory.notes.limits import FULL
-    from pi_session_memory.session.reader import read_branch
 
-    page = hydrate(read_branch(session), entry_id, depth, offset, FULL.tool_reply)
+    page = hydrate(_branch(session), entry_id, depth, offset, FULL.tool_reply)
     _print(page if as_json else page.text)
 
 
@@ -103,9 +103,8 @@ def hydrate(
 def notes(session: str, as_json: bool) -> None:
     """List the notes on the active branch."""
     from pi_session_memory.notes.listing import list_notes, notes_text
-    from pi_session_memory.session.reader import read_branch
 
-    branch = read_branch(session)
+    branch = _branch(session)
     _print(list_notes(branch) if as_json else notes_text(branch))
 
 
@@ -115,9 +114,19 @@ def notes(session: str, as_json: bool) -> None:
 def trace(session: str, with_text: bool) -> None:
     """Print the session as OTLP/JSON traces. Sends nothing."""
     from pi_session_memory.cli.spans import export
+
+    _print(export(_branch(session), with_text=with_text))
+
+
+def _branch(session: str) -> "Branch":
     from pi_session_memory.session.reader import read_branch
 
-    _print(export(read_branch(session), with_text=with_text))
+    skipped: list[int] = []
+    branch = read_branch(session, skipped.append)
+    if skipped:
+        more = f" and {len(skipped) - 1} more" if skipped[1:] else ""
+        click.echo(f"pi-session-memory: {session}: skipped line {skipped[0]}{more}, as damaged or newer", err=True)
+    return branch
 
 
 def _index(session: str) -> "Index":
@@ -126,9 +135,8 @@ def _index(session: str) -> "Index":
     from pi_session_memory.recall.embedder import Embedder
     from pi_session_memory.recall.index import Index
     from pi_session_memory.session.branch import Change
-    from pi_session_memory.session.reader import read_branch
 
-    index = Index(read_branch(session))
+    index = Index(_branch(session))
     index.apply(Change([], index.branch.entries))
     try:
         index.use(Embedder(fetch(PINS.embedder)))

@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,12 +18,15 @@ MAX_LINE_CHARS = 128 << 20
 Raw = dict[str, Any]
 
 
-def read_branch(name: str) -> Branch:
-    """The active branch of the session file `name`, or of stdin for `-`. As in Pi, its leaf is the last entry."""
+def read_branch(name: str, skipped: Callable[[int], object] = lambda _: None) -> Branch:
+    """The active branch of the session file `name`, or of stdin for `-`. As in Pi, its leaf is the last entry.
+
+    `skipped` is given the number of each line that is damaged, or holds an entry that this release cannot read.
+    """
     entries: dict[str, Entry] = {}
     lines: dict[str, int] = {}
     branch, leaf = Branch(), None
-    for number, raw in read_lines(name):
+    for number, raw in read_lines(name, skipped):
         if raw.get("type") == "session":
             branch.session_id = branch.session_id or well_formed(str(raw.get("id", "")))
             continue
@@ -33,6 +36,8 @@ def read_branch(name: str) -> Branch:
             raise SessionError(f"{name}, line {number}: {error}") from error
         if entries.get(entry.id, entry) != entry:
             raise SessionError(f"{name}, line {number}: line {lines[entry.id]} already has the id {entry.id!r}")
+        if entry.malformed:
+            skipped(number)
         entries[entry.id], lines[entry.id], leaf = entry, number, entry.id
         branch.receive([entry])
 
@@ -50,21 +55,21 @@ def read_branch(name: str) -> Branch:
     return branch
 
 
-def read_lines(name: str) -> Iterator[tuple[int, Raw]]:
+def read_lines(name: str, skipped: Callable[[int], object] = lambda _: None) -> Iterator[tuple[int, Raw]]:
     """The header, then each entry's JSON with the ids of format 3, by line number."""
     try:
         if name == "-":
-            yield from _numbered(name, sys.stdin.buffer)
+            yield from _numbered(name, sys.stdin.buffer, skipped)
             return
         if Path(name).stat().st_size > MAX_FILE_BYTES:
             raise LimitError(f"{name} is over the limit of {MAX_FILE_BYTES >> 30} GiB")
         with Path(name).open("rb") as file:
-            yield from _numbered(name, file)
+            yield from _numbered(name, file, skipped)
     except OSError as error:
         raise SessionError(f"cannot read {name}: {error.strerror}") from error
 
 
-def _numbered(name: str, file: BinaryIO) -> Iterator[tuple[int, Raw]]:
+def _numbered(name: str, file: BinaryIO, skipped: Callable[[int], object]) -> Iterator[tuple[int, Raw]]:
     lines = _objects(name, file)
     number, header = next(lines, (0, None))
     if not number:
@@ -76,9 +81,12 @@ def _numbered(name: str, file: BinaryIO) -> Iterator[tuple[int, Raw]]:
         raise SessionError(f"{name}, line {number}: session format {version!r} is unknown; this release reads 1 to 3")
     yield number, header
 
-    # Pi skips a line that a crash cut off, and goes on writing after it.
-    entries = ((number, raw) for number, raw in lines if raw is not None)
-    for index, (number, raw) in enumerate(entries, 1):
+    index = 0
+    for number, raw in lines:
+        if raw is None:  # Pi skips a line that a crash cut off, and goes on writing after it
+            skipped(number)
+            continue
+        index += 1
         if version == 1:  # a plain list: an entry's index is its id
             raw |= {"id": f"{index:08x}", "parentId": f"{index - 1:08x}" if index > 1 else None}
             if isinstance(kept := raw.get("firstKeptEntryIndex"), int):
