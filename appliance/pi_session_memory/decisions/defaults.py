@@ -65,7 +65,7 @@ _OPENS_RULE = _any(rf"""
     keep (?!(?:it|that|this|going|them)\b).{{1,40}} (?:under|below|out of|compatible|in sync|free of)
 """)
 _STATES_RULE = _any(r"""
-    (?<!\bit )(?<!that )(?<!this )(?:must (?!have (?:been|\w+ed)|be (?:a|an|the|some\w*)\b)\w+|should (?:never|always))
+    (?<!\bit )(?<!that )(?<!this )(?:must (?!have (?:been|\w+e[dn])\b|be (?:a|an|the|some\w*)\b)\w+|should (?:never|always))
     mustnt|(?:is|are) (?:off[ -]limits|forbidden|banned|mandatory|not allowed)|(?:isnt|arent) allowed
     (?:has|have|needs?) to (?:always|stay|remain)
 """)

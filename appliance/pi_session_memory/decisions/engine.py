@@ -41,15 +41,15 @@ class Sequencer:
 
     def __init__(self, folder: Path) -> None:
         self.config = msgspec.json.decode((folder / "rl_agent_config.json").read_bytes(), type=_Config)
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer" / "tokenizer.json"))
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer" / "tokenizer.json"))
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
         self.cls_token_id, self.sep_token_id, self.mask_token_id = (
-            self._tokenizer.token_to_id(token) for token in ("[CLS]", "[SEP]", self.mask_token)
+            self.tokenizer.token_to_id(token) for token in ("[CLS]", "[SEP]", self.mask_token)
         )
 
     def __call__(self, text: str, add_special_tokens: bool) -> dict[str, list[int]]:
-        return {"input_ids": self._tokenizer.encode(text, add_special_tokens=add_special_tokens).ids}
+        return {"input_ids": self.tokenizer.encode(text, add_special_tokens=add_special_tokens).ids}
 
     def tokens(self, question: Question) -> Tokens:
         wording = WORDINGS[gate_of(question)]
@@ -68,7 +68,7 @@ class Engine:
         """`folder` holds a checkpoint that has been checked."""
         self._sequencer = Sequencer(folder)
         config = self._sequencer.config
-        self._model, self._encoder = load_network(folder, config.head_layers, len(config.act_costs) + 1)
+        self.model, self._encoder = load_network(folder, config.head_layers, len(config.act_costs) + 1)
         self._encoder.taps = tapped_layers(self._encoder.config.num_hidden_layers)
 
     def read(self, question: Question) -> Reading:
@@ -88,13 +88,13 @@ class Engine:
         with torch.inference_mode():
             ids, markers = torch.tensor([one.ids for one in batch]), torch.tensor([one.markers for one in batch])
             kinds = torch.full((len(batch),), QTYPES["noul"])
-            logits, _ = self._model(ids, torch.ones_like(ids), markers, torch.ones_like(markers).bool(), kinds)
+            logits, _ = self.model(ids, torch.ones_like(ids), markers, torch.ones_like(markers).bool(), kinds)
             layers = self._encoder.tapped
             return [reading(one, logits[row], [layer[row] for layer in layers]) for row, one in enumerate(batch)]
 
 
 def reading(tokens: Tokens, logits: Tensor, layers: Sequence[Tensor]) -> Reading:
     """Tokens are normalised before they are averaged, since a few have states that would drown all others."""
-    hidden = torch.stack([torch.layer_norm(layer, layer.shape[-1:]) for layer in layers]).mean(0)
+    hidden = torch.stack([torch.layer_norm(layer.float(), layer.shape[-1:]) for layer in layers]).mean(0)
     means = [hidden[start : max(end, start + 1)].mean(0) for start, end in pairwise(tokens.edges)]
     return Reading(float(logits[1] - logits[0]), torch.cat(means).numpy())

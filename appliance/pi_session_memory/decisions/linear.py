@@ -1,6 +1,5 @@
 """Matrix products over 16-bit weights, by the fastest kernel that this CPU has."""
 
-import os
 from collections.abc import Callable
 
 import torch
@@ -11,8 +10,6 @@ Linear = Callable[[Tensor], Tensor]
 
 def kernel() -> str:
     """`bf16` needs hardware for it, `fp16` needs AVX2, and `plain` runs anywhere."""
-    if named := os.environ.get("PI_SESSION_MEMORY_LAYA_KERNEL"):
-        return named
     cpu = torch.cpu.get_capabilities()
     # oneDNN also claims bf16 on CPUs where it only emulates it, which is slower than fp32.
     if cpu.get("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported():

@@ -69,4 +69,4 @@ def _split(text: str, size: int = PIECE_BYTES) -> list[str]:
             end = next(breaks, start + len(data[start:end].decode(errors="ignore").encode()))
         found.append(data[start:end].decode().strip())
         start = end
-    return list(dict.fromkeys(filter(None, found)))
+    return list(filter(None, found))

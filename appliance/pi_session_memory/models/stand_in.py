@@ -25,12 +25,17 @@ _TOKENIZER = {"tokenizer_class": "PreTrainedTokenizerFast"} | {
 
 def build_stand_in(folder: Path, encoder: Path, name: str) -> None:
     """Write the same bytes on any machine. `encoder` holds a checked ModernBERT, and `name` says which."""
-    for source, target in (("config.json", "encoder"), ("tokenizer.json", "tokenizer")):
-        (folder / target).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(encoder / source, folder / target / source)
     config = {"encoder": name, **_CONFIG}
-    (folder / "rl_agent_config.json").write_text(json.dumps(config, indent=2), "utf-8")
-    (folder / "tokenizer" / "tokenizer_config.json").write_text(json.dumps(_TOKENIZER, indent=2), "utf-8")
+    settings = {
+        "rl_agent_config.json": config,
+        # Stock Laya computes in the type that this names.
+        "encoder/config.json": json.loads((encoder / "config.json").read_bytes()) | {"torch_dtype": "float32"},
+        "tokenizer/tokenizer_config.json": _TOKENIZER,
+    }
+    for file, content in settings.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(json.dumps(content, indent=2), "utf-8")
+    shutil.copyfile(encoder / "tokenizer.json", folder / "tokenizer" / "tokenizer.json")
 
     with torch.device("meta"):
         wanted = build_model(config, encoder_dir=str(folder / "encoder")).state_dict()
