@@ -52,6 +52,14 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def bench(session: nox.Session) -> None:
+    """Our figures beside their baselines: `-- FOLDER [recall|speed|laya ...]`."""
+    folder, *parts = session.posargs or session.error("name the question set: ./nox -s bench -- FOLDER")
+    for part in parts or ["recall", "speed", "laya"]:
+        modules(session, laya=part in ("speed", "laya"))("verify", "bench", folder, part)
+
+
+@nox.session
 def lock(session: nox.Session) -> None:
     """Rewrite deploy/locks from pyproject.toml; `-- --upgrade` takes newer versions."""
     python = venvs.create(Path(".nox", "lock"))
@@ -59,18 +67,17 @@ def lock(session: nox.Session) -> None:
     session.run(python, "-m", "deploy.lock", *session.posargs)
 
 
-def command(name: str, package: str, about: str, *, laya: bool = False) -> None:
+def command(name: str, package: str, about: str) -> None:
     """A session that is a command of `package`. `./nox -s NAME -- --help` lists its options."""
 
     def task(session: nox.Session) -> None:
-        modules(session, laya=laya)(package, name.removeprefix("verify_").replace("_", "-"), *session.posargs)
+        modules(session)(package, name.removeprefix("verify_").replace("_", "-"), *session.posargs)
 
     task.__doc__ = about
     nox.session(name=name)(task)
 
 
 command("demo", "verify", "One prompt's request in real Pi, without memory and with it.")
-command("bench", "verify", "Recall, speed and Laya beside their baselines: `-- FOLDER [PART ...]`.", laya=True)
 command("install", "deploy", "Put the appliance into your Pi; `-- --local` for a worker without podman.")
 command("image", "deploy", "Gather and check the inputs, then build the image offline.")
 command("bundle", "deploy", "One folder to carry to a machine that has no network.")
@@ -81,4 +88,4 @@ command("verify_image", "verify", "Build the stand-in image and run the containe
 command("verify_laya", "verify", "The same on the release image, with the gates' accuracy.")
 command("verify_rebuild", "verify", "Two builds without cache give one image id.")
 command("verify_bundle", "verify", "The bundle, into an empty rootless store with no network.")
-command("verify_release_path", "verify", "The release profile's code, on local inputs.", laya=True)
+command("verify_release_path", "verify", "The release profile's code, on local inputs.")

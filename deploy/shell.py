@@ -30,9 +30,7 @@ def attempt(
         raise Stop(f"{argv[0]} did not finish in {timeout:g} s") from None
 
 
-def run(
-    *argv: str | Path, capture: bool = True, cwd: Path | None = None, env: Mapping[str, str] | None = None
-) -> str:
+def run(*argv: str | Path, capture: bool = True, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
     """The program's output, if it is captured. A failure stops us, with the end of what the program said."""
     done = attempt(*argv, capture=capture, cwd=cwd, env=env)
     if done.returncode:

@@ -1,6 +1,21 @@
 """The commands behind nox's demo, bench and verify sessions."""
 
+import importlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 import click
+
+from deploy import bundle, image, inputs, options
+from deploy.shell import Stop, say
+from pi_session_memory.errors import Error
+from pi_session_memory.models.files import UnavailableError
+from verify import air_gap, demo, gates, install, isolation, projection, release_path, weights
+from verify.pi import PiError
+from verify.report import Report
 
 
 @click.group()
@@ -8,11 +23,135 @@ def cli() -> None:
     pass
 
 
-@cli.command()
-def demo() -> None:
-    from verify import demo
+@contextmanager
+def checking() -> Iterator[tuple[Report, Path]]:
+    with tempfile.TemporaryDirectory() as scratch, Report() as report:
+        yield report, Path(scratch).resolve()
 
+
+@cli.command("demo")
+def demo_command() -> None:
+    """One prompt's request in real Pi, without memory and with it."""
     demo.main()
 
 
-cli()
+@cli.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("part", type=click.Choice(["recall", "speed", "laya"]))
+def bench(folder: Path, part: str) -> None:
+    """One part of the benchmarks, on the question set in FOLDER."""
+    try:
+        importlib.import_module(f"verify.bench_{part}").main(*([] if part == "laya" else [folder]))
+    except UnavailableError as error:
+        say(f"Skipped {part}: {error}")
+
+
+@cli.command("install")
+def install_command() -> None:
+    """The wheel, the git URL and `pi install`, as a user runs them."""
+    with checking() as (report, scratch):
+        install.check(report, scratch)
+
+
+@cli.command()
+def without_torch() -> None:
+    """Recall, in an environment that has no torch."""
+    with checking() as (report, scratch):
+        install.check_without_torch(report, scratch)
+
+
+@cli.command("weights")
+@options.profile
+@options.tag
+def weights_command(profile: image.Profile, tag: str | None) -> None:
+    """The model files and the Laya code in an image that podman holds, against the pins."""
+    with Report() as report:
+        weights.check(report, tag or image.TAGS[profile], profile)
+
+
+@cli.command("projection")
+@options.profile
+@options.tag
+def projection_command(profile: image.Profile, tag: str | None) -> None:
+    """Real Pi through an image that podman holds: a note, a compaction, a block, hydration."""
+    image.inspect(name := tag or image.TAGS[profile])
+    with checking() as (report, scratch):
+        projection.check(report, name, scratch)
+
+
+def check_image(report: Report, scratch: Path, build: inputs.Build) -> None:
+    isolation.check_contents(report, build.tag)
+    weights.check(report, build.tag, build.profile)
+    weights.check_tampering(report, build.tag)
+    projection.check(report, build.tag, scratch / "projection")
+    isolation.check_traces(report, build.tag, scratch)
+    isolation.check_orphans(report, build.tag, scratch)
+
+
+@cli.command("image")
+@options.builds("stand-in")
+def image_command(build: inputs.Build) -> None:
+    """Build the stand-in image, and run the container checks on it."""
+    inputs.make_image(build)
+    with checking() as (report, scratch):
+        check_image(report, scratch, build)
+
+
+@cli.command()
+@click.option("--held", is_flag=True, help="Check the image that podman holds, and build nothing.")
+@options.builds("release")
+def laya(build: inputs.Build, held: bool) -> None:
+    """Build the release image, run the container checks on it, and measure its gates and its engine."""
+    if not held:
+        inputs.make_image(build)
+    with checking() as (report, scratch):
+        check_image(report, scratch, build)
+        gates.check(report, build.tag)
+
+
+@cli.command()
+@options.builds()
+def rebuild(build: inputs.Build) -> None:
+    """Two builds without cache give the id that a build with it gives."""
+    built = inputs.make_image(build)
+    with Report() as report:
+        for number in (1, 2):
+            again = image.build(build.inputs, "--no-cache")
+            report.check(again == built, f"build {number} without cache has the id {built}", again)
+
+
+@cli.command("bundle")
+@click.option("--user", envvar="SUDO_USER", help="Who runs rootless podman.  [default: who ran sudo]")
+@options.builds()
+def bundle_command(build: inputs.Build, user: str) -> None:
+    """As root: the bundle, into an empty rootless store, in a network namespace with only loopback."""
+    air_gap.account(user)
+    inputs.make_image(build)
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:  # /tmp may be memory, and this takes gigabytes
+        os.umask(0o022)
+        Path(folder).chmod(0o755)
+        bundle.write(build.tag, Path(folder, "bundle"))
+        raise Stop(air_gap.enter("far-side", build.tag, folder, user))
+
+
+@cli.command(hidden=True)
+@click.argument("tag")
+@click.argument("folder", type=Path)
+@click.argument("user")
+def far_side(tag: str, folder: Path, user: str) -> None:
+    with Report() as report:
+        air_gap.check(report, tag, folder, air_gap.account(user))
+
+
+@cli.command("release-path")
+@options.builds("stand-in")
+def release_path_command(build: inputs.Build) -> None:
+    """The release profile's code, under a copy of the pins that names a local git repository and the stand-in."""
+    with checking() as (report, scratch):
+        release_path.check(report, scratch, build)
+
+
+try:
+    cli()
+except (Error, PiError) as error:
+    raise Stop(str(error)) from None

@@ -32,12 +32,10 @@ def main() -> None:
 
     found = {}
     for memory, title in ((False, "Without memory"), (True, "With memory")):
-        copy = shutil.copy(session, FOLDER / "home" / "resumed.jsonl")
+        copy = shutil.copyfile(session, FOLDER / "home" / "resumed.jsonl")
         options = Options(memory=memory, session=copy, env={"HF_HUB_CACHE": HF_HUB_CACHE})
         with Provider() as provider, Pi(provider, options) as pi:
-            if memory:
-                pi.command("/memory search invoice")  # a first start compiles Python; a person would still be typing
-            request = pi.prompt(example.QUESTION)
+            request = example.ask(pi) if memory else pi.prompt(example.QUESTION)
         click.secho(f"\n{title}, the next request holds (after the system prompt):", bold=True)
         _show(request)
         found[title] = example.ANSWER in request.text

@@ -4,9 +4,12 @@ import shutil
 from pathlib import Path
 
 from verify.pi import Options, Pi
-from verify.provider import Provider, Reply
+from verify.provider import Provider, Reply, Request
 
-RULE = "Never edit anything under src/generated, it is rebuilt from the OpenAPI spec on every release."
+RULES = [
+    "Never edit anything under src/generated, it is rebuilt from the OpenAPI spec on every release.",
+    "From now on, always store money as integer cents, never as floats.",
+]
 QUESTION = "The invoice migration is failing again. Which constraint did it trip on last time?"
 ANSWER = "invoices_tenant_number_key"
 
@@ -22,14 +25,12 @@ FILES = {
 }
 # What the user types, then what the model replies, request by request.
 TURNS = {
-    RULE: [Reply("Understood. I will change the spec and regenerate instead.")],
+    RULES[0]: [Reply("Understood. I will change the spec and regenerate instead.")],
     "Why did last night's invoice migration fail? The log is in migrate.log.": [
         Reply(calls=[("bash", {"command": "cat migrate.log"})]),
         Reply("The backfill gave two invoices of tenant 17 the same number, so step 0042 was rolled back."),
     ],
-    "We decided to store all money as integer cents from now on, never floats.": [
-        Reply("Agreed: amounts are whole cents in every table and payload.")
-    ],
+    RULES[1]: [Reply("Agreed: amounts are whole cents in every table and payload.")],
     "How many times does the mailer retry?": [
         Reply(calls=[("read", {"path": "mailer.toml"})]),
         Reply("Three times, against the local relay."),
@@ -46,6 +47,12 @@ def play(pi: Pi) -> None:
     pi.provider.script = lambda request: next(replies, None) if request.is_turn else None
     for prompt in TURNS:
         pi.prompt(prompt)
+
+
+def ask(pi: Pi) -> Request:
+    # A person takes seconds to type. We let the worker start, so that a slow machine shows what a fast one does.
+    pi.command("/memory search invoice")
+    return pi.prompt(QUESTION)
 
 
 def record(path: Path) -> Path:

@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypeVar
 
-from pi_session_memory.session.records import PREFIX
 from deploy import ROOT
 from deploy.node import PI
+from pi_session_memory.session.records import PREFIX
 from verify.provider import Json, Provider, Request
 
 T = TypeVar("T")
