@@ -34,7 +34,7 @@ def build_small(folder: Path) -> None:
 
 
 def small_laya_env(cache: Path) -> dict[str, str]:
-    home = cache / "small-laya"
+    home = cache / "small-stand-in"
     env = {
         "PI_SESSION_MEMORY_HOME": str(home),
         "PI_SESSION_MEMORY_LAYA_CHECKPOINT": str(home / "checkpoint"),

@@ -21,7 +21,7 @@ import numpy as np
 
 from pi_session_memory.decisions import readouts
 from pi_session_memory.decisions.calibration import examples, table
-from pi_session_memory.decisions.features import Reading, features, probability, tapped_layers
+from pi_session_memory.decisions.features import Reading, tapped_layers, verdict
 from pi_session_memory.decisions.gates import GATES, Keep, Question, Supersede, gate_of
 from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.decisions.questions import PIECE_BYTES, WORDINGS, spans
@@ -41,7 +41,7 @@ _RULE = Keep("Never edit the generated folder by hand.")
 
 
 class Stock:
-    """Laya as published, with hooks that copy out what our readouts see."""
+    """Laya as published. `reader` adds hooks that copy out what our readouts see."""
 
     def __init__(self, folder: Path) -> None:
         from laya.agent import Agent
@@ -108,15 +108,14 @@ def agreement(inputs: int = 300) -> Agreement:
     same, hidden_error, marker_error, read_stock = 0, 0.0, 0.0, stock.reader()
     for question in questions:
         ours, theirs, readout = engine.read(question), read_stock(question), calibration.readouts[gate_of(question)]
-        verdicts = {probability(readout, features(question, one)) >= readout.threshold for one in (ours, theirs)}
-        same += len(verdicts) == 1
+        same += verdict(readout, question, ours).accepted == verdict(readout, question, theirs).accepted
         hidden_error = max(hidden_error, _error(ours.hidden, theirs.hidden))
         marker_error = max(marker_error, _error(*markers[-2:]))
     return Agreement(inputs, same, hidden_error, marker_error)
 
 
 def stock_decision_seconds(tokens: int) -> float:
-    return _probe("stock", tokens)["seconds"][0]
+    return float(_probe("stock", tokens)["seconds"][0])
 
 
 def main() -> None:

@@ -22,16 +22,14 @@ def setup() -> None:
     from pi_session_memory.models.files import UnavailableError, fetch
     from pi_session_memory.models.pins import PINS
 
-    say = partial(click.echo, err=True)
+    no_embedder = None
     try:
         fetch(PINS.embedder)
         click.echo(f"Recall is ready, with {PINS.embedder.repository}.")
     except UnavailableError as error:
-        no_embedder = error
-    else:
-        no_embedder = None
+        no_embedder = error  # Laya's files may be here all the same
     try:
-        checkpoint, calibration = set_up_laya(say)
+        checkpoint, calibration = set_up_laya(partial(click.echo, err=True))
         click.echo(f"Laya is ready: {checkpoint.label}\n{table(calibration)}")
     except UnavailableError as error:
         click.echo(f"Laya is not set up, so the gates' defaults decide: {error}")
@@ -61,7 +59,8 @@ def decide(gate: str) -> None:
             for name, text in fields.items():
                 if len(text) > MOST_CHARS[name]:
                     raise LimitError(f"`{name}` is at most {MOST_CHARS[name]:,} characters")
-            write_line(judge.judge(GATES[gate](*map(clean, fields.values()))))
+            masked = {name: clean(text) for name, text in fields.items()}
+            write_line(judge.judge(msgspec.structs.replace(question, **masked)))
         status = judge.status()
     if status.state not in ("absent", "ready", "running"):
         click.echo(f"pi-session-memory: Laya's state is {status.state}, so defaults decided: {status.detail}", err=True)

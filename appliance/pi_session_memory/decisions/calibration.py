@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 from tqdm import tqdm
 
-from pi_session_memory.decisions.features import features
 from pi_session_memory.decisions.fitting import AIMS, Example, fit_readout
 from pi_session_memory.decisions.gates import GATES
 from pi_session_memory.decisions.readouts import EXAMPLES, Calibration, Scores, recipe
@@ -34,7 +33,7 @@ def calibrate(folder: Path) -> Calibration:
         labelled = list(examples(gate))
         questions = [example.question for example in labelled]
         read = dict(tqdm(engine.read_all(questions), f"Calibrating {gate}", len(questions), mininterval=2, smoothing=0))
-        rows = np.array([features(question, read[place]) for place, question in enumerate(questions)])
+        rows = np.array([read[place].features for place in range(len(questions))])
         readouts[gate] = fit_readout(AIMS[gate], labelled, rows)
     return Calibration(recipe(), readouts)
 

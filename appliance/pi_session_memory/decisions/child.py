@@ -52,7 +52,7 @@ def _serve(requests: SimpleQueue[bytes], replies: BinaryIO, idle_seconds: float)
     with ThreadPoolExecutor(1) as pool:
         checking = pool.submit(check_checkpoint)  # hashes while torch is imported
         from pi_session_memory.decisions.engine import Engine
-        from pi_session_memory.decisions.features import features, probability
+        from pi_session_memory.decisions.features import verdict
 
         checkpoint = checking.result()
     calibration = readouts.load(checkpoint)
@@ -62,9 +62,8 @@ def _serve(requests: SimpleQueue[bytes], replies: BinaryIO, idle_seconds: float)
     while True:
         request = msgspec.json.decode(requests.get(timeout=idle_seconds), type=Request)
         question = msgspec.json.decode(request.question, type=GATES[request.gate])
-        readout = calibration.readouts[request.gate]
-        p = probability(readout, features(question, engine.read(question)))
-        _send(replies, Answer(request.id, p, p >= readout.threshold))
+        found = verdict(calibration.readouts[request.gate], question, engine.read(question))
+        _send(replies, Answer(request.id, found.p, found.accepted))
 
 
 def _send(replies: BinaryIO, reply: Answer | Refusal | Crash) -> None:

@@ -35,7 +35,8 @@ _LASTING = _any(r"""
 _PROJECT = "(?:project|repo|codebase|app|service|team)"
 _ONE_OFF = _any(rf"""
     yet|for now|right now|just now|for (?:a|the) (?:sec|second|moment|minute|bit)|(?:this|that) (?:time|once|one|run)
-    today|tonight|tomorrow|yesterday|this (?:morning|afternoon)|temporar\w+|real quick|until|till|while (?:i|im|it|its)
+    today|tonight|tomorrow|yesterday|this (?:morning|afternoon)|temporar\w+|real quick
+    until|till|while (?:i|im|it|its)
     for (?:this|that)(?! {_PROJECT})|never ?mind|maybe|perhaps|i (?:guess|wonder|suppose)|not sure|it says|before i
 """)
 _ASKING = re.compile(r"(?:why|whats?|how|where|which|who|(?:should|shall|can|could|would|do|did) (?:we|i|you))\b")
@@ -60,12 +61,13 @@ _OPENS_RULE = _any(rf"""
     (?:lets |well |we will )?(?:use|go with) (?!{_NO_CHOICE})\w+
     we (?:only |dont |do not )?(?:use|support|target|allow|prefer) \w+|we (?:always|never) (?!{_PASSING_VERB})\w+
     i (?:always |much |really )?prefer \w+|i (?:never|only|always|would only|dont ever) want \w+
-    no (?!(?:more )?{_NO_BAN})(?:more \w+|.{{1,40}} (?:ever|anywhere|allowed|in (?:this|the|our) {_PROJECT}))
+    no (?!{_NO_BAN}).{{1,40}} (?:ever|anywhere|allowed|in (?:this|the|our) {_PROJECT})
     (?:whenever|every time|any ?time) you \w+|(?:every|all|each) .{{1,40}} (?:needs?|has to|have to|should)
     keep (?!(?:it|that|this|going|them)\b).{{1,40}} (?:under|below|out of|compatible|in sync|free of)
 """)
 _STATES_RULE = _any(r"""
-    (?<!\bit )(?<!that )(?<!this )(?:must (?!have (?:been|\w+e[dn])\b|be (?:a|an|the|some\w*)\b)\w+|should (?:never|always))
+    (?<!\bit )(?<!that )(?<!this )must (?!have (?:been|\w+e[dn])\b|be (?:a|an|the|some\w*)\b)\w+
+    (?<!\bit )(?<!that )(?<!this )should (?:never|always)
     mustnt|(?:is|are) (?:off[ -]limits|forbidden|banned|mandatory|not allowed)|(?:isnt|arent) allowed
     (?:has|have|needs?) to (?:always|stay|remain)
 """)

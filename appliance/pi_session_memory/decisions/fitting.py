@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pi_session_memory.decisions.defaults import default_verdict
-from pi_session_memory.decisions.features import SCALARS, Floats, sigmoid
+from pi_session_memory.decisions.features import Floats, is_plain_rule, sigmoid
 from pi_session_memory.decisions.gates import Question
 from pi_session_memory.decisions.readouts import Readout, Scores
 
@@ -16,7 +16,7 @@ Flags = NDArray[np.bool_]
 
 _FOLDS = 5
 _PENALTY = 0.03
-_SCALAR_SHARE = 0.2  # of the hidden state's whole spread, for each of the features before it
+_ANSWER_SHARE = 0.2  # the spread of Laya's answer, where all of the hidden state has 1
 _NEWTON_STEPS = 8
 _AUC_MARGIN = 0.1  # two standard errors, on the smallest set of examples
 _LEAST_RECALL = 0.2  # with less, a threshold's precision rests on a handful of examples
@@ -27,11 +27,13 @@ class Aim(msgspec.Struct, frozen=True):
 
     precision: float
     base_rate: float
+    lowest: float = 0.5  # the threshold is never under this
 
 
+# Real sessions are messier than any examples, and what these two accept stands in every working set, or hides a rule.
 AIMS = {
-    "keep": Aim(0.9, 1 / 6),
-    "supersede": Aim(0.9, 1 / 4),
+    "keep": Aim(0.9, 1 / 6, lowest=0.8),
+    "supersede": Aim(0.9, 1 / 4, lowest=0.75),
     "reflect": Aim(0.8, 1 / 3),
     "select": Aim(0.75, 1 / 2),
 }
@@ -44,7 +46,7 @@ class Example(msgspec.Struct, frozen=True):
 
 
 def fit_readout(aim: Aim, examples: Sequence[Example], rows: Floats) -> Readout:
-    """Held-out examples are scored, and decide nothing."""
+    """Held-out examples are scored, and decide nothing. AUC is the readout's alone."""
     labels, held = np.array([one.label for one in examples]), np.array([one.held_out for one in examples])
     x, y, fitted = rows[~held], labels[~held], [one.question for one in examples if not one.held_out]
     # Examples that begin with the same text share a fold, or one would give away the other.
@@ -57,11 +59,12 @@ def fit_readout(aim: Aim, examples: Sequence[Example], rows: Floats) -> Readout:
     weights, bias = _logistic(x, y, aim)
     tested = sigmoid(rows[held] @ weights + bias)
 
+    plain = np.array([is_plain_rule(one.question) for one in examples])
     defaults = [default_verdict(question) for question in fitted]
     default = scores(np.array([one.p for one in defaults]), np.array([one.accepted for one in defaults]), y, aim)
-    ours = scores(validated, validated >= threshold, y, aim)
+    ours = scores(validated, (validated >= threshold) | plain[~held], y, aim)
     trusted = ours.auc >= default.auc + _AUC_MARGIN and ours.recall >= _LEAST_RECALL and _merit(ours) > _merit(default)
-    held_out = scores(tested, tested >= threshold, labels[held], aim)
+    held_out = scores(tested, (tested >= threshold) | plain[held], labels[held], aim)
     return Readout(weights.tolist(), bias, threshold, trusted, default, ours, held_out)
 
 
@@ -77,8 +80,8 @@ def _precision(accepted: Flags, labels: Flags, aim: Aim) -> float:
 
 
 def _threshold(p: Floats, labels: Flags, aim: Aim) -> float:
-    """The lowest that reaches the aim, and never one at which a single verdict is more likely wrong than right."""
-    return float(next((t for t in np.sort(p) if t >= 0.5 and _precision(p >= t, labels, aim) >= aim.precision), 1.0))
+    candidates = [aim.lowest, *np.sort(p[p > aim.lowest])]
+    return float(next((least for least in candidates if _precision(p >= least, labels, aim) >= aim.precision), 1.0))
 
 
 def _merit(of: Scores) -> float:
@@ -89,7 +92,7 @@ def _merit(of: Scores) -> float:
 def _logistic(x: Floats, labels: Flags, aim: Aim) -> tuple[Floats, float]:
     """L2 logistic regression by Newton's method, in the dual since there are more features than examples."""
     mean, spread = x.mean(0), x.std(0)
-    share = np.where(np.arange(x.shape[1]) < SCALARS, _SCALAR_SHARE, (x.shape[1] - SCALARS) ** -0.5)
+    share = np.where(np.arange(x.shape[1]) == 0, _ANSWER_SHARE, (x.shape[1] - 1) ** -0.5)
     scale = np.divide(share, spread, out=np.zeros_like(spread), where=spread > 1e-9)
     standard = (x - mean) * scale
     gram = standard @ standard.T + 1  # the constant is the bias

@@ -84,9 +84,9 @@ class Judge:
         """Every check but the hash of the weights, which is the child's to make."""
         if not laya_is_installed():
             return LayaStatus("absent", f"the `laya` extra is not installed; {INSTALL} adds it")
-        if not self._selection.is_present:
-            return LayaStatus("absent", f"no checkpoint in {self._selection.folder}; {_SETUP}")
         try:
+            if not self._selection.is_present:
+                return LayaStatus("absent", f"no checkpoint in {self._selection.folder}; {_SETUP}")
             code, checkpoint = check_laya_code(), check_checkpoint(self._selection, weights=False)
         except (ModelError, OSError) as error:
             return LayaStatus("refused", str(error))

@@ -84,7 +84,7 @@ class _Weights:
 
 def _heads(qkv: Tensor, heads: int) -> Tensor:
     """(batch, tokens, 3 x width) as (3, batch, heads, tokens, head width)."""
-    return qkv.unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    return torch.unflatten(qkv, -1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, reach: int | None = None) -> Tensor:

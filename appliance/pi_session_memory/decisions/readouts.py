@@ -13,7 +13,7 @@ from pi_session_memory.models.home import home
 
 EXAMPLES = Path(__file__).with_name("examples")
 # Raise this with any change to the spans, the features, the fit or the defaults: stored readouts then lapse.
-LAYOUT = 1
+LAYOUT = 2
 
 
 class Scores(msgspec.Struct, frozen=True):

@@ -39,10 +39,12 @@ def _obtain(selection: Selection, say: Say) -> Checkpoint:
         return selection.expected()
     try:
         return check_checkpoint(selection)
-    except ModelError:
+    except ModelError as error:
         # A folder that the user named is written to only while it holds nothing.
         if not selection.stand_in or (selection.named and folder.exists() and any(folder.iterdir())):
-            raise
+            cause = str(error).partition("; run")[0]
+            wanted = "an intact stand-in" if selection.stand_in else PINS.checkpoint.repository
+            raise ModelError(f"{cause}; PI_SESSION_MEMORY_LAYA_CHECKPOINT must name {wanted}, or be unset") from error
     encoder = PINS.stand_in_encoder
     say(f"Building the stand-in over {encoder.repository} in {folder}")
     source = fetch(encoder)

@@ -1,0 +1,107 @@
+"""The gates without Laya, and how long text is put to it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from building import cli
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pi_session_memory.decisions.defaults import default_verdict
+from pi_session_memory.decisions.gates import Keep, Reflect, Select, Supersede, Verdict
+from pi_session_memory.decisions.questions import PIECE_BYTES, pieces
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "don't touch the generated folder",
+        "Don’t touch the generated folder.",
+        "NEVER push to main",
+        "use pnpm, not npm",
+        "From now on, can you answer in German?",
+        "we decided on SQLite",
+        "Use port 7001",
+        "7001 is taken, use 7450",
+        "ok and please always run the linter before you commit",
+        "Add a health endpoint. Responses must stay under 4 kB. Commit first.",
+        "- never log tokens",
+        "fix it, but do not merge without a review",
+        "Never embed credentials in a URL.",
+        "always pass --locked to cargo",
+    ],
+)
+def test_a_lasting_rule_or_decision_is_kept(text):
+    assert default_verdict(Keep(text)).accepted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "commit first",
+        "publish it",
+        "never mind",
+        "don't commit yet",
+        "don't push",
+        "don't worry about it",
+        "use grep to find the caller",
+        "use the other file",
+        "Use port 9000 for now",
+        "should we always use pnpm?",
+        "why do you never run the tests",
+        "it always crashes on start",
+        "never seen that error before",
+        "I must have forgotten to save the file.",
+        "make it dimmer, don't change the layout",
+    ],
+)
+def test_a_one_off_order_a_question_or_a_complaint_is_not(text):
+    assert not default_verdict(Keep(text)).accepted
+
+
+def test_the_other_gates_hide_nothing_and_infer_nothing():
+    assert not default_verdict(Supersede("use npm", "use pnpm, not npm")).accepted
+    assert not default_verdict(Reflect(("a", "b"))).accepted
+    assert default_verdict(Select("use npm", "hello")) == Verdict(0.5, True, "default")
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.sampled_from(["word", " ", ". ", "\n", "缓存", "。", "🙂", "x" * 500]), max_size=200))
+def test_pieces_are_short_and_lose_no_text(parts):
+    text = "".join(f"{part}{number}" if part.isalnum() else part for number, part in enumerate(parts))
+    found = [piece.text for piece in pieces(Keep(text))]
+    assert all(0 < len(piece.encode()) <= PIECE_BYTES for piece in found)
+    assert "".join("".join(found).split()) == "".join(text.split())
+
+
+def test_every_piece_of_a_note_meets_every_piece_of_its_rival():
+    first, second, third, fourth = (f"{letter * 300}." for letter in "abcd")
+    assert set(pieces(Supersede(f"{first} {second}", f"{third} {fourth}"))) == {
+        Supersede(old, new) for old in (first, second) for new in (third, fourth)
+    }
+
+
+def test_the_judge_imports_no_torch():
+    code = "import sys; from pi_session_memory.decisions.judge import Judge; Judge().status(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert {"torch", "laya", "transformers"}.isdisjoint(loaded)
+
+
+def test_decide_gives_defaults_and_no_warning_without_laya():
+    result = cli("decide", "keep", stdin='\ufeff{"text": "Never push to main."}\r\n\n{"text": "publish it"}\n')
+    kept, dropped = map(json.loads, result.stdout.splitlines())
+    assert (kept["accepted"], dropped["accepted"], kept["by"], result.stderr) == (True, False, "default", "")
+    assert kept["p"] > dropped["p"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [({"old": "a"}, "line 1"), ({"old": "a" * 2001, "new": "b"}, "at most 2,000 characters")]
+)
+def test_decide_names_what_is_wrong_with_a_line(line, cause):
+    result = cli("decide", "supersede", stdin=json.dumps(line))
+    (message,) = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (1, "")
+    assert cause in message
