@@ -27,8 +27,8 @@ def with_corrections(index: Index, item: Item) -> list[Item]:
     return [marked(old, "", _ids(group[nth + 1 :])) if old.mark else old for nth, old in enumerate(group)]
 
 
-def overtaken(index: Index, item: Item) -> str:
-    """The mark of tool text or a summary that later work has overtaken."""
+def _overtaken(index: Index, item: Item) -> str:
+    """The mark of text that later work has overtaken."""
     _, position, number, _ = item.order
     entry = index.branch.entries[position]
     if entry.effect is not None and entry is not index.branch.compaction:
@@ -51,7 +51,7 @@ def _checked(index: Index, item: Item) -> tuple[Item, list[Item]] | None:
     later = [of_row(branch, index.table, row) for row in revisions(index, item)]
     if later:
         return marked(item, f"see later {','.join(dict.fromkeys(other.entry_id for other in later))}"), later
-    return marked(item, overtaken(index, item)), []
+    return marked(item, _overtaken(index, item)), []
 
 
 def _replaced_notes(branch: Branch, item: Item) -> list[Note]:

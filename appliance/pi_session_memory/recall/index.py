@@ -2,19 +2,18 @@
 
 import math
 from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from pi_session_memory.recall.embedder import Embedder, Vector, understands
 from pi_session_memory.recall.outdated import Changes, gist
 from pi_session_memory.recall.passages import BULK_PART_CHARS, PROSE, Kind, passages
 from pi_session_memory.recall.postings import Postings
+from pi_session_memory.recall.speech import SPEAKERS, Speech
 from pi_session_memory.recall.table import MAX_PARTS, Rows, Table
 from pi_session_memory.recall.terms import terms
 from pi_session_memory.recall.vectors import Vectors
@@ -51,10 +50,7 @@ class Index:
         self.postings = Postings()
         self.vectors = Vectors()
         self._start_over()
-        # The texts of prose by term, again: finding corrections takes hundreds of look-ups, too many for SQLite.
-        self.said: dict[str, array[int]] = defaultdict(partial(array, "i"))
-        self.said_count = 0
-        self._said_texts: set[int] = set()
+        self.speech = Speech()
         self._ids: dict[int, int] = {}  # by the hash of a text
         self._table = Table(branch.entries)
         self._new_rows = array("i")
@@ -62,7 +58,6 @@ class Index:
         self._positions: dict[str, int] = {}
         self._announced = True  # whether `vectors` knows of every row
         self._embed: Callable[[str], Vector] | None = None
-        self._latest: tuple[Table, Rows] | None = None
 
     @property
     def texts(self) -> int:
@@ -141,17 +136,6 @@ class Index:
 
         return [compare(other) for other in others]
 
-    def last_said(self) -> Rows:
-        """By text id, the last row in which the user or the assistant said it, or -1."""
-        table = self.table
-        if self._latest is None or self._latest[0] is not table:
-            latest = np.full(self.texts, -1)
-            rows = np.flatnonzero(_is_speech(table.kind))
-            latest[table.text[rows]] = rows
-            self._latest = table, latest
-            self.said_count = int(np.count_nonzero(latest >= 0))
-        return self._latest[1]
-
     def _queue(self, position: int, entry: Entry) -> None:
         for number, part in enumerate(entry.parts[:MAX_PARTS]):
             tier = 2 if len(part.text) > 3 * BULK_PART_CHARS else int(part.role in ("call", "result"))
@@ -193,10 +177,8 @@ class Index:
                 words = part.text[start:end]
                 text = self._id(words, new)
                 self._new_rows.extend((job.position, job.number, start, end, kind, len(part.text), text, source))
-                if kind in (Kind.USER, Kind.ASSISTANT) and text not in self._said_texts:
-                    self._said_texts.add(text)
-                    for term in set(terms(words)):
-                        self.said[term].append(text)
+                if kind in SPEAKERS:
+                    self.speech.add(text, words)
             if len(found) < room:
                 jobs.pop()
             room -= max(1, len(found))
@@ -215,8 +197,3 @@ class Index:
         near_an_end = (table.start < EMBEDDED_CHARS) | (table.end > table.part_chars - EMBEDDED_CHARS)
         tiers = (table.kind <= PROSE, table.kind == Kind.OUTPUT, table.kind > Kind.OUTPUT)
         return np.concatenate([np.flatnonzero(near_an_end & tier)[::-1] for tier in tiers])
-
-
-def _is_speech(kinds: NDArray[np.int32]) -> NDArray[np.bool_]:
-    speech: NDArray[np.bool_] = (kinds == Kind.USER) | (kinds == Kind.ASSISTANT)
-    return speech

@@ -1,12 +1,14 @@
-"""Which tool text later work has overtaken: a file that was changed since, or a command that was run again."""
+"""Which text later work has overtaken: a file or a value that was changed since, or a command that was run again."""
 
 import re
 from collections import defaultdict
 from functools import lru_cache
 
+from pi_session_memory.recall.statements import distinctive_values
 from pi_session_memory.session.entries import Entry, Part
 
 MAX_COMMAND_CHARS = 600  # read of a command; the rest is usually a script or a message
+MAX_EDIT_CHARS = 4_000
 
 _WRITING_TOOLS = ("edit", "write")
 _CHANGE_OF_FOLDER = re.compile(r"\A\s*cd \S+ *(?:&&|;|\n)")
@@ -27,11 +29,13 @@ class Changes:
         self._written: dict[str, dict[str, tuple[int, str]]] = defaultdict(dict)  # name, path: position, call id
         self._ran: dict[str, tuple[int, Part]] = {}
         self._refused: set[tuple[int, str]] = set()
+        self._edited_out: dict[str, int] = {}  # values, by the position of the edit
         self._asked = 0  # the position of the newest calls
+        self._calls: tuple[Part, ...] = ()
 
     def add(self, position: int, entry: Entry) -> None:
         if entry.role == "assistant":
-            self._asked = position
+            self._asked, self._calls = position, entry.parts
         for part in entry.parts:
             if part.role != "result":
                 continue
@@ -40,6 +44,8 @@ class Changes:
             if not part.failed:
                 for path in _written_by(part):
                     self._written[_name(path)][path] = position, part.call_id
+                if part.tool == "edit":
+                    self._note_values(position, part.call_id)
             elif part.tool in _WRITING_TOOLS:
                 self._refused.add((self._asked, part.call_id))
 
@@ -50,6 +56,12 @@ class Changes:
         if part.role == "call" and part.argument != "path":
             changed = part.argument == "oldText" or self._written_after(position, part, part.path)
             return "outdated" if changed else ""
+        if part.role == "assistant":
+            if any(self._edited_out.get(value, 0) > position for value in distinctive_values(text)):
+                return "outdated"
+            return (
+                "file edited since" if any(self._written_after(position, part, path) for path in _files(text)) else ""
+            )
         if part.role != "result":
             return ""
         if part.command:
@@ -62,9 +74,17 @@ class Changes:
         paths = [part.path, *_files(gist(part.command)), *_files(text.partition(":")[0])]
         return "outdated" if any(self._written_after(position, part, path) for path in paths) else ""
 
+    def _note_values(self, position: int, call_id: str) -> None:
+        def values(argument: str) -> set[str]:
+            texts = (part.text for part in self._calls if part.call_id == call_id and part.argument == argument)
+            return distinctive_values("\n".join(texts)[:MAX_EDIT_CHARS])
+
+        if old := values("oldText"):
+            self._edited_out |= dict.fromkeys(old - values("newText"), position)
+
     def _written_after(self, position: int, part: Part, path: str) -> bool:
         return any(
-            at > position and call_id != part.call_id and _same_file(path, other)
+            at > position and (not call_id or call_id != part.call_id) and _same_file(path, other)
             for other, (at, call_id) in self._written.get(_name(path), {}).items()
         )
 

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from pi_session_memory.recall.block import GAP, Item, of_row, piece, render, size
 from pi_session_memory.recall.corrections import with_corrections
 from pi_session_memory.recall.index import Index
+from pi_session_memory.recall.passages import Kind
+from pi_session_memory.recall.prompt import is_small_talk
 from pi_session_memory.recall.table import Rows, Scores
 from pi_session_memory.recall.terms import terms
 from pi_session_memory.recall.withheld import Seen
@@ -37,7 +39,7 @@ class _Block:
 
     def add(self, group: Sequence[Item], score: float, *, send: bool = True) -> bool:
         """Take all of `group` or none of it. What is not sent still takes its room."""
-        new = [item for nth, item in enumerate(group) if not any(_covers(other, item) for other in self.items)]
+        new = [item for item in group if not any(_covers(other, item) for other in self.items)]
         cost = sum(self._cost(item) for item in new)
         if cost > self.room:
             return False
@@ -92,8 +94,8 @@ def pack(
             charged[nth] = charge
             continue
         worth[nth] = -np.inf
-        if not group or any(_overlap(group[0], other) for other in block.items):
-            group = _group(index, row, block, seen) if group else group
+        if group and any(_overlap(group[0], other) for other in block.items):  # a note went in meanwhile
+            group = _group(index, row, block, seen)
         if not group:
             left[nth] = False
         elif block.add(group, float(scores[row]), send=not all(map(seen.in_block, group))):
@@ -112,17 +114,19 @@ def pack(
 def _group(index: Index, row: int, block: _Block, seen: Seen) -> list[Item]:
     """The row and its corrections, less any sentence that a note has already quoted from it."""
     item = of_row(index.branch, index.table, row)
+    if index.table.kind[row] in (Kind.ASSISTANT, Kind.NARRATION) and is_small_talk(item.text):
+        return []
     if seen.in_context(item) or any(_covers(other, item) for other in block.items):
         return []
     if not seen.in_block(item):
-        quoted = [other.text for other in block.items if _overlap(item, other)] + seen.excerpts(item)
-        if not with_rest(item, quoted):
+        rest = _without(item, [other.text for other in block.items if _overlap(item, other)] + seen.excerpts(item))
+        if rest is None:
             return []
-        item = with_rest(item, quoted) or item
+        item = rest
     return with_corrections(index, item)
 
 
-def with_rest(item: Item, quoted: list[str]) -> Item | None:
+def _without(item: Item, quoted: list[str]) -> Item | None:
     for text in quoted:
         if text != item.text and len(text) >= SHORTEST_REST / 2 and text in item.text:
             rest = max(item.text.split(text), key=len).strip()

@@ -7,7 +7,7 @@ from enum import IntEnum
 from pi_session_memory.session.entries import Part
 from pi_session_memory.session.own_words import split_long, without_attachments
 
-PROSE_CHARS = 100  # a passage ends at the first boundary past this
+PROSE_CHARS = 60  # a passage ends at the first boundary past this
 TOOL_CHARS = 120
 BULK_CHARS = 280  # in a part over BULK_PART_CHARS, where finer passages would only cost memory
 BULK_PART_CHARS = 20_000
@@ -48,7 +48,7 @@ def passages(part: Part) -> Iterator[tuple[int, int, Kind]]:
             start = text.index(run, start)
             yield start, (start := start + len(run)), Kind.NOTE
         return
-    if part.role == "call" and part.argument != "command" and text.isdigit():  # an offset, a limit, a timeout
+    if _says_nothing(part):
         return
     for region, kind in _regions(part):
         enough = BULK_CHARS if len(text) > BULK_PART_CHARS else PROSE_CHARS if kind <= PROSE else TOOL_CHARS
@@ -56,6 +56,17 @@ def passages(part: Part) -> Iterator[tuple[int, int, Kind]]:
             if _LETTER.search(text, start, end) and len(_BINARY.findall(text, start, end)) * 10 < end - start:
                 narrates = kind == Kind.ASSISTANT and (_NARRATION.match(text, start) or text[end - 1] == ":")
                 yield start, end, Kind.NARRATION if narrates else kind
+
+
+def _says_nothing(part: Part) -> bool:
+    """An offset or a timeout, or what Pi itself answers when all went well."""
+    if part.role == "call":
+        return part.text.isdigit() and part.tool in ("read", "bash")
+    return (
+        part.role == "result"
+        and part.text.startswith(("(no output)", "Successfully replaced"))
+        and len(part.text) < MAX_CHARS
+    )
 
 
 def _regions(part: Part) -> Iterator[tuple[Span, Kind]]:

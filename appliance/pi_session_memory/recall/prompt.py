@@ -14,19 +14,19 @@ MAX_TERMS = 48
 # The words of conversation and of any request. They count in a match, but they are no subject and never unfamiliar.
 _SMALL_TALK = frozenset(
     terms(
-        """actually agree ahead alright already always amazing another anybody anyone anything anyway approach around
-        ask away awesome back bad best better bit brb btw bye came carry check cheers come continue convinced cool
-        correct course crap damn days different done due easy either enough even ever every everything exactly
-        excellent explain fair fantastic far feel fine finish first fix forget forward fuck gave get give given go goes
-        going gone gonna good got great guess haha half hand hang happen happened happy hello help hey hi hm hmm hmmm
-        hold huh idea instead k keep kind kinda knew know last later leave left lgtm like little lol look looks lot love
-        made make many maybe mean meant mind minute moment morning move much nah need never next nice nobody nope
-        nothing often oh ok okay one ones oops option people perfect please pls point pretty previous probably problem
-        proceed properly put quick quite rather ready really recall redo remember remind rest right said saw say sec
-        second see seem seems sense shit since someone something somehow somewhere sorry sound sounds start still stop
-        stuff suggest super sure take talk tell thank thanks thing things think third though thought thx time today
-        told tomorrow took try ty ugh um understand undo use used using wait want way well went whatever whether whole
-        without wonder work works wow wrong ya yea yeah yep yes yesterday yet yo yup"""
+        """actually add agree ahead already alright always amazing another anybody anyone anything anyway approach
+        around ask away awesome back bad best better bit brb btw bye came carry check cheers come continue convinced
+        cool correct course crap create damn days different done due easy either enough even ever every everything
+        exactly excellent explain fair fantastic far feel fine finish first fix forget forward fuck gave get give
+        given go goes going gone gonna good got great guess haha half hand hang happen happened happy hello help hey
+        hi hm hmm hmmm hold huh idea instead k keep kind kinda knew know last later leave left lgtm like little lol
+        look looks lot love made make many maybe mean meant mind minute moment morning move much nah need never next
+        nice nobody nope nothing often oh ok okay one ones oops option people perfect please pls point pretty previous
+        probably problem proceed properly put quick quite rather ready really recall redo remember remind rest right
+        run said saw say sec second see seem seems sense shit since somehow someone something somewhere sorry sound
+        sounds start still stop stuff suggest super sure take talk tell thank thanks thing things think third though
+        thought thx time today told tomorrow took try ty ugh um understand undo use used using wait want way well went
+        whatever whether whole without wonder work works wow write wrong ya yea yeah yep yes yesterday yet yo yup"""
     )
 )
 _LOOKS_BACK = re.compile(
@@ -52,6 +52,10 @@ def parse(raw: str) -> Query:
         found = found[: MAX_TERMS // 2] + found[-MAX_TERMS // 2 :]
     subject = [term for term in found if term not in _SMALL_TALK and not (len(term) == 1 and term.isascii())]
     return Query(text, found, subject, _LOOKS_BACK.search(text) is not None)
+
+
+def is_small_talk(text: str) -> bool:
+    return _SMALL_TALK.issuperset(terms(text))
 
 
 def parse_prompt(raw: str) -> Query:

@@ -15,10 +15,9 @@ from pi_session_memory.recall.table import Flags, Rows, Scores
 from pi_session_memory.recall.withheld import Seen, visible_rows
 from pi_session_memory.session.records import Piece
 
-SPREAD = 9.0  # how far below the best score a passage may be
-SPENT_SPREAD = 6.0  # off that, once the whole allowance is spent
+SPREAD = 6.5  # how far below the best score a passage may be
+SPENT_SPREAD = 4.0  # off that, once the whole allowance is spent
 SPENT_BAR = 3.0  # the confidence that a prompt then needs
-SEARCH_COSINE = 0.3  # what counts as a match when no term does
 SEARCH_CANDIDATES = 240
 NEAR_MISSES = 5
 ONCE_PROSE, ONCE_BEST = 600, 250  # what `prepare` embeds: the newest prose, and the best passages of each round
@@ -106,11 +105,12 @@ def recall(
 def search(index: Index, query: str, *, limit: int = 16000) -> Found:
     """The best matches on the whole branch, in context or not. `query` is plain text."""
     branch, visible = index.branch, visible_rows(index, out_of_context=False)
-    if not visible.any() or not query.strip():
+    asked = parse(query)
+    if not visible.any() or not asked.terms:
         return Found(NOTHING, [], [])
-    matches = ranking.match(index, parse(query), visible)
+    matches = ranking.match(index, asked, visible)
     scores = matches.scores(TUNING.weights)
-    eligible = matches.eligible & ((matches.features["terms"] > 0) | (matches.cosine >= SEARCH_COSINE))
+    eligible = matches.eligible & ((matches.features["terms"] > 0) | (matches.cosine >= ranking.CLOSE))
     rows = ranking.best(index, scores, eligible, SEARCH_CANDIDATES)
     packed = pack(index, rows, scores, limit, Seen(branch, (), context=False), outro=CUT)
     if not packed.items:

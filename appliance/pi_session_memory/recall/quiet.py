@@ -7,10 +7,9 @@ import numpy as np
 
 from pi_session_memory.recall.prompt import Query
 from pi_session_memory.recall.ranking import Matches
-from pi_session_memory.recall.terms import is_fragment
+from pi_session_memory.recall.terms import word_count
 
 USUAL_TERMS = 8  # a longer prompt has more unfamiliar terms only because it is longer
-FRAGMENT = 0.3  # about three fragments of unspaced text make a word
 LARGE = 1_500  # texts
 
 
@@ -26,18 +25,18 @@ class Bar(msgspec.Struct, frozen=True):
     bias: float
 
 
-WITH_VECTORS = Bar(12.0, 0.0, -1.3, 0.8, 2.0, 1.0, -4.0)
-TERMS_ONLY = Bar(0.0, 5.0, -1.3, 0.8, 2.0, 1.0, -0.5)
+WITH_VECTORS = Bar(
+    cosine=17.57, share=0.57, unfamiliar=-1.18, unfamiliar_if_small=0.9, looks_back=3.06, small=6.84, bias=-6.63
+)
+TERMS_ONLY = Bar(
+    cosine=0.0, share=7.86, unfamiliar=-1.18, unfamiliar_if_small=1.11, looks_back=2.93, small=3.16, bias=-0.57
+)
 
 
 def evidence(query: Query, matches: Matches) -> dict[str, float]:
     """By the name of the weight in a `Bar`."""
-
-    def words(terms: list[str]) -> float:
-        return sum(FRAGMENT if is_fragment(term) else 1 for term in terms)
-
-    unfamiliar = words([term for term in query.subject if term in matches.unfamiliar])
-    unfamiliar *= USUAL_TERMS / max(USUAL_TERMS, words(query.subject))
+    unfamiliar = word_count([term for term in query.subject if term in matches.unfamiliar])
+    unfamiliar *= USUAL_TERMS / max(USUAL_TERMS, word_count(query.subject))
     small = max(0.0, 1 - math.log(1 + matches.texts) / math.log(LARGE))
     return {
         "cosine": float(np.fmax.reduce(matches.cosine, initial=0)),

@@ -1,9 +1,11 @@
 """Scoring every passage against a query. A score is a log of odds: one more makes a passage e times as likely."""
 
 import math
+from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.passages import PROSE, Kind
@@ -14,21 +16,23 @@ CANDIDATES = 160
 REACH = 5  # a term counts for this many passages on each side, less with each step
 FADE = 0.7
 FEW_TEXTS = 30  # added to the count, so that in a tiny session a term that every text holds still has weight
-RELATED = 0.18  # the cosine below which a passage that shares no term is never a candidate
+RELATED = 0.18  # a turn gives no candidates unless it has a term of the subject, or a cosine above this
+CLOSE = 0.3  # and no turn does unless some passage has such a term, or a cosine above this
 
 
 class Weights(msgspec.Struct, frozen=True):
     """Fitted by `python -m verify.bench_recall_fit`."""
 
-    meaning: float = 7.0  # the cosine
-    topic: float = 8.0  # the best cosine in the same turn
-    terms: float = 3.0  # the rarity of the query's terms in and around it, or in its command or path
-    terms_in_prose: float = -1.4  # people paraphrase, and tools do not
-    prose: float = 4.0
-    output: float = 1.3
-    narration: float = -1.5
+    meaning: float = 5.85  # the cosine
+    topic: float = 9.85  # the best cosine in the same turn
+    terms: float = 3.54  # the rarity of the query's terms in and around it, or in its command or path
+    terms_in_prose: float = -1.65  # people paraphrase, and tools do not
+    prose: float = 4.75
+    output: float = 1.72
+    narration: float = -1.85
     bulk: float = -0.85  # the log of the length of its part
-    recency: float = 1.2
+    length: float = 1.23  # the log of its own
+    recency: float = 1.68
 
 
 WEIGHTS = Weights()
@@ -58,6 +62,7 @@ def match(index: Index, query: Query, visible: Flags) -> Matches:
     present[table.text[visible]] = True
     texts = int(np.count_nonzero(present))
     around, own = np.zeros(len(table), np.float32), np.zeros(len(table), np.float32)
+    on_subject = np.zeros(len(table), np.bool_)
     unfamiliar, whole = [], 1e-6
     for term in query.terms:
         holding = np.zeros(index.texts, np.bool_)
@@ -68,7 +73,9 @@ def match(index: Index, query: Query, visible: Flags) -> Matches:
             nearness = _nearness(in_text, len(table))
             nearness[in_source] = 1
             around += weight * nearness
-            own[nearness == 1] += weight
+            own[holds := nearness == 1] += weight
+            if term in query.subject or not query.subject:
+                on_subject |= holds
         else:
             unfamiliar.append(term)
         whole += weight
@@ -79,19 +86,26 @@ def match(index: Index, query: Query, visible: Flags) -> Matches:
     share = own / np.float32(whole)
     meaning = np.where(np.isnan(cosine), _likely_cosine(share), cosine)
     turns = table.turns()
+
+    def best_in_turn(values: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(np.maximum.reduceat(values, turns), np.diff(turns, append=len(table)))
+
     prose = table.kind <= PROSE
     features = {
         "meaning": meaning,
-        "topic": np.repeat(np.maximum.reduceat(meaning, turns), np.diff(turns, append=len(table))),
+        "topic": best_in_turn(meaning),
         "terms": around,
         "terms_in_prose": around * prose,
         "prose": prose,
         "output": table.kind == Kind.OUTPUT,
         "narration": table.kind == Kind.NARRATION,
         "bulk": np.log(np.minimum(table.part_chars, 20_000) + 100, dtype=np.float32),
+        "length": np.log(table.end - table.start + 30, dtype=np.float32),
         "recency": table.position / np.float32(len(index.branch.entries)),
     }
-    eligible = visible & ((own > 0) | (cosine >= RELATED) | _beside(own > 0, table.position))
+    eligible = visible & best_in_turn(on_subject | (cosine >= RELATED))
+    if not on_subject.any() and not (cosine >= CLOSE).any():
+        eligible[:] = False
     return Matches(eligible, features, cosine, share, unfamiliar, texts)
 
 
@@ -123,14 +137,6 @@ def _nearness(rows: Rows, length: int) -> Scores:
     for distance in range(REACH, -1, -1):
         padded[rows + (REACH - distance)] = padded[rows + (REACH + distance)] = FADE**distance
     return padded[REACH:-REACH]
-
-
-def _beside(matching: Flags, position: np.typing.NDArray[np.int32]) -> Flags:
-    """The rows next to a matching one in the same entry."""
-    same, beside = position[1:] == position[:-1], np.zeros_like(matching)
-    beside[1:] = matching[:-1] & same
-    beside[:-1] |= matching[1:] & same
-    return beside
 
 
 def _likely_cosine(share: Scores) -> Scores:

@@ -17,7 +17,7 @@ Scores = NDArray[np.floating[Any]]
 
 
 class Table:
-    """Never changed once made. `entries` may only grow, as a branch's list does, so any thread can read a row's text."""
+    """Never changed once made, and a branch's list of entries only grows, so any thread can read a row's text."""
 
     def __init__(self, entries: Sequence[Entry], columns: NDArray[np.int32] | None = None) -> None:
         self.entries = entries

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain, pairwise
 
@@ -40,9 +41,9 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(map(_word_terms, _WORD.findall(text))))
 
 
-def is_fragment(term: str) -> bool:
-    """Whether `term` was cut from unspaced text, and so may be part of a word or straddle two."""
-    return _UNSPACED_LETTER.match(term) is not None
+def word_count(some: Iterable[str]) -> float:
+    """About how many words these terms stand for: one cut from unspaced text may be part of a word or straddle two."""
+    return sum(1 if term.isascii() or not _UNSPACED_LETTER.match(term) else 0.25 for term in some)
 
 
 @lru_cache(maxsize=20_000)

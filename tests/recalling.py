@@ -1,0 +1,35 @@
+"""Fixtures for recall's own tests."""
+
+import pytest
+
+from pi_session_memory.recall.embedder import Embedder
+from pi_session_memory.recall.index import Index
+from pi_session_memory.recall.query import recall
+from pi_session_memory.session.branch import Change
+
+
+@pytest.fixture(scope="session", params=["embedder", "terms alone"])
+def embedder(request):
+    return Embedder(request.getfixturevalue("embedder_folder")) if request.param == "embedder" else None
+
+
+@pytest.fixture
+def indexed(embedder):
+    made = []
+
+    def make(session, *, complete=True):
+        made.append(index := Index(session.branch()))
+        index.apply(Change([], index.branch.entries))
+        if embedder:
+            index.use(embedder)
+        if complete:
+            index.complete()
+        return index
+
+    yield make
+    for index in made:
+        index.close()
+
+
+def block(index, prompt, **options):
+    return "".join(piece.text for piece in recall(index, prompt, **options).pieces)
