@@ -1,13 +1,15 @@
 """Masking credentials. Text is masked once, as it is parsed, so nothing downstream ever holds one.
 
 Vendors' token shapes come from detect-secrets. It reports lines rather than spans and knows neither `.env` values nor
-prose, so a credential that only its name or its randomness gives away is found here.
+prose, so the rest is found by its place, its name or its randomness.
 """
 
 import importlib
 import re
 from functools import cache
 from itertools import pairwise
+
+from pi_session_memory.session.named_secrets import named_secrets
 
 MASK = "[masked]"
 
@@ -28,46 +30,24 @@ _VENDOR_PLUGINS = {
     "twilio": "TwilioKeyDetector",
 }
 _NEWER_SHAPES = (
-    r"sk-(?:ant|proj|or|live|test)-[\w-]{12}|sk-[^\W_]{20}|[sr]k_(?:live|test)_\w{12}|gh[pousr]_\w{16}|github_pat_\w{12}"
-    r"|(?:hf|npm|gsk|whsec)_[^\W_]{20}|AIza[\w-]{30}|xox[abeprs]-[\w-]{12}"
+    r"sk-(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{12}|sk-[^\W_]{20}|[sr]k_(?:live|test)_\w{12}|gh[pousr]_\w{16}|github_pat_\w{12}"
+    r"|(?:hf|npm|gsk|whsec|dop_v1|shpat|lin_api|sbp)_[^\W_]{20}|AIza[\w-]{30}|xox[abeprs]-[\w-]{12}"
 )
 
 _PRIVATE_KEY = re.compile(
     r"(-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----)(?:(?!-----END )[\w\s+/=:,\\-]){16,}+"
 )
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,100}+:)(?![$<{%])[^\s/]{1,200}(?=@[\w\[])")
+_URL_PASSWORD = re.compile(r"(://(?:[^\s/:@]{0,100}+:(?![$<{]|%[sv]@|\d+[?#])|(?=\w{20})))[^\s/]{1,200}(?=@[\w\[])")
 _LONG_WORD = re.compile(r"(?<![\w+-])[\w+-][\w+.:-]{18,}[\w+-]", re.ASCII)
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{24,}+=?=?")
 _DIGEST_PREFIXES = ("sha1-", "sha256-", "sha384-", "sha512-", "h1:")
 
-_NAMES = (
-    r"pass(?:word|wd|phrase)|pass|pwd|secret|token|credentials?|authorization|bearer|cookie|auth|key(?:_base)?|salt|dsn"
-)
-# Searched in lower-cased text: a case-blind search for these names costs several times as much.
-_NAME = re.compile(rf"(?:{_NAMES})(?![a-z0-9_])")
-_VALUE = re.compile(
-    r"""(?P<link>\\?["'`]?\]?(?:[ \t]{0,20}(?::=|=>|[:=])[ \t]{0,20}
-      |[ ](?:(?:for|of|to)[ ](?:\S{1,30}[ ]){1,4}?is:?[ ]|is:?[ ]|to[ ])?))
-    (?:(?P<quote>\\?["'`])(?:(?:Bearer|Basic)[ ])?(?P<quoted>[^\n]{1,4096}?)(?P=quote)
-      |(?:(?:Bearer|Basic|token)[ ])?(?P<bare>[^\s"'`]{1,128})(?P<more>(?=[^\s"'`]))?)""",
+_IN_COMMAND = re.compile(
+    r"""(curl\b(?:[^\n;|&]|\\\n){0,300}?\s(?:-u|--user)[ =]["']?[^\s:]{1,100}:|mysql\b[^\n;|&]{0,200}?[ ]-p["']?
+    |(?:sshpass|docker[ ]login|podman[ ]login)\b[^\n;|&]{0,200}?(?<=[ ])-p[ ]?["']?
+    |redis-cli\b[^\n;|&]{0,200}?[ ]-a[ ]["']?)
+    (?!\$)[^\s"']+""",
     re.VERBOSE,
-)
-_BARE_REST = re.compile(r"""[^\s"'`]+""")  # only a value's start is judged, so that hostile text stays cheap
-_MIXED = re.compile(r"(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])[^ ]+")
-_NAME_START = re.compile(r"(?i:(?:api|access|secret|private|license) )?[\w-]{0,60}\Z", re.ASCII)
-_SURE_NAME = re.compile(
-    r"(?:pass(?:word|wd|phrase)|[_-]pass|[_-]pwd|secret|(?:api|access|secret|private|signing|encryption|master|license)"
-    r"[ _-]?key(?:_base)?|(?:api|auth)[_-]?token)\Z",
-    re.IGNORECASE,
-)
-_ENV_NAME = re.compile(r"(?:[A-Z0-9_]*(?:TOKEN|CREDENTIALS?)|[A-Z0-9_]+_(?:KEY|AUTH|SALT|DSN))\Z")
-_NOT_A_LITERAL = re.compile(
-    r"\$[{(A-Za-z_]|[<{\[(=]|%[(sv]|~?\.{0,2}/\w+[/.]|\*+\Z|\.\.\.|[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+\W*\Z"
-    r"|(?i:true|false|null|none|nil|undefined|str|string|required|optional)\W*\Z"
-)
-_OPAQUE = re.compile(r"(?![0-9a-f]+\Z)[A-Za-z0-9_]+")
-_CURL_USER = re.compile(
-    r"""((?:curl\b[^\n]{0,200}? (?:-u|--user)[ =]["']?[^\s:]{1,100}:)|mysql\b[^\n]{0,200}? -p)(?!\$)[^\s"']+"""
 )
 
 
@@ -75,7 +55,7 @@ def mask(text: str) -> str:
     """`text` with each credential replaced by MASK. Commit hashes and UUIDs stay, unless a name marks them secret."""
     text = _PRIVATE_KEY.sub(rf"\1{MASK}", text)
     text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
-    text = _CURL_USER.sub(rf"\1{MASK}", text)
+    text = _IN_COMMAND.sub(rf"\1{MASK}", text)
     text = _mask_named(text)
     text = _LONG_WORD.sub(_mask_vendor_token, text)
     return _BASE64.sub(_mask_random, text)
@@ -117,41 +97,7 @@ def _looks_random(run: str) -> bool:
 
 def _mask_named(text: str) -> str:
     pieces, done = [], 0
-    lowered = text.encode("ascii", "replace").lower().decode()  # unlike str.lower, this keeps every offset
-    for name in _NAME.finditer(lowered):
-        value = _VALUE.match(text, name.end()) if name.start() >= done else None
-        if value is None:
-            continue
-        start = _NAME_START.search(text, max(0, name.start() - 60), name.start())
-        group = "quoted" if value["quoted"] else "bare"
-        secret = value[group] if value["quoted"] else value[group].rstrip(",;.)}")
-        if _is_secret((start[0] if start else "") + text[name.start() : name.end()], value, secret):
-            pieces += [text[done : value.start(group)], MASK]
-            rest = None if value["more"] is None else _BARE_REST.match(text, value.end())
-            done = rest.end() if rest else value.start(group) + len(secret)
+    for start, end in named_secrets(text):
+        pieces += [text[done:start], MASK]
+        done = end
     return "".join(pieces) + text[done:]
-
-
-def _is_secret(name: str, value: re.Match[str], secret: str) -> bool:
-    """The surer the name, the less the value has to look like a credential."""
-    if not secret or _NOT_A_LITERAL.match(secret):
-        return False
-    assigned = value["link"].rstrip().endswith((":", "=", "=>")) or name.startswith("--")
-    in_env = name.isupper() and assigned
-    mixed = _MIXED.fullmatch(secret) is not None
-    if _SURE_NAME.search(name):
-        literal = bool(value["quoted"]) or value["link"] == "=" or value.string[value.end() : value.end() + 1] in "\r\n"
-        stated = value["link"].endswith("is ") and not secret.isalpha()
-        return (
-            in_env
-            or (assigned and literal and not value[0].endswith((",", ";")))
-            or stated
-            or (mixed and len(secret) >= 6)
-        )
-    if in_env and _ENV_NAME.match(name):
-        return len(secret) >= 6
-    if name.lower() in ("authorization", "bearer"):
-        return len(secret) >= 8 and " " not in secret and (mixed or secret.endswith("="))
-    if name.lower().endswith(("key", "pass", "auth", "salt")) and not _OPAQUE.fullmatch(secret):
-        return False  # cache keys, key bindings and the like
-    return mixed and len(secret) >= (12 if assigned else 16) and ":" not in secret
