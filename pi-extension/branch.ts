@@ -1,25 +1,10 @@
 /** The active branch, followed one new entry at a time so that a request costs the same however long the session is. */
 
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { PREFIX, type Retraction } from "./protocol.ts";
 import { Replay } from "./replay.ts";
+import { NOTE_KINDS, stored, withdrawn } from "./stored.ts";
 
 type Session = ExtensionContext["sessionManager"];
-
-/** The data of one of our entries of the given kind. */
-export function stored<T>(entry: SessionEntry | undefined, kind: string): T | undefined {
-	const data = entry?.type === "custom" && entry.customType === PREFIX + kind ? entry.data : undefined;
-	return (data as { schemaVersion?: unknown } | undefined)?.schemaVersion === 1 ? (data as T) : undefined;
-}
-
-export const NOTE_KINDS = ["observation", "reflection", "pin"];
-
-/** The ids whose text an entry takes out of every later request. */
-export function withdrawn(entry: SessionEntry): string[] {
-	const retraction = stored<Retraction>(entry, "retraction");
-	if (retraction) return [retraction.entryId].concat(retraction.sourceEntryIds ?? []);
-	return entry.type === "context_edit" ? [entry.targetId] : [];
-}
 
 export class Branch {
 	replay = new Replay();
@@ -56,8 +41,8 @@ export class Branch {
 		}
 		for (const entry of tail) {
 			this.position.set(entry.id, this.entries.push(entry) - 1);
-			this.replay.add(entry, withdrawn(entry), stored(entry, "projection"), !!stored(entry, "pin"));
-			if (NOTE_KINDS.some((kind) => stored(entry, kind))) this.notes++;
+			this.replay.add(entry);
+			if (stored(entry, ...NOTE_KINDS)) this.notes++;
 		}
 		return this;
 	}

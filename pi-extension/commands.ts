@@ -1,32 +1,26 @@
 /** `/memory` and its subcommands. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { NOTE_KINDS, stored } from "./branch.ts";
 import { loadConfig } from "./config.ts";
-import { within } from "./connection.ts";
 import { hostChecks } from "./launch.ts";
 import type { Memory } from "./memory.ts";
 import type { Calls, Observation } from "./protocol.ts";
+import { NOTE_KINDS, stored } from "./stored.ts";
 
-export const ANSWER_MS = 10_000;
 const STATUS_MS = 3000;
 const DOCTOR_MS = 180_000;
 
 type Subcommand = [about: string, run: (memory: Memory, text: string) => string | Promise<string>, takes?: string];
 
-const report = async (memory: Memory, topic: Calls["report"]["params"]["topic"], ms = ANSWER_MS) =>
-	(await within(ms, memory.worker.call("report", { topic }))).text;
+const report = async (memory: Memory, topic: Calls["report"]["params"]["topic"], ms?: number) =>
+	(await memory.worker.ask("report", { topic }, ms)).text;
 const command = (memory: Memory) => memory.worker.connection?.launch.argv.join(" ") ?? "none";
 
 const SUBCOMMANDS: Record<string, Subcommand> = {
 	status: ["What memory is doing", status],
 	why: ["Why the last prompt got its block, or none", (memory) => report(memory, "why")],
 	notes: ["List the notes", (memory) => report(memory, "notes")],
-	search: [
-		"Search this session",
-		async (m, query) => (await within(ANSWER_MS, m.worker.call("search", { query }))).text,
-		"TEXT",
-	],
+	search: ["Search this session", async (m, query) => (await m.worker.ask("search", { query })).text, "TEXT"],
 	pin: ["Keep a note in every working set", pin, "TEXT"],
 	forget: ["Stop bringing back a note or an entry", forget, "ID"],
 	"recall on": ["Add blocks to requests", (memory) => setRecall(memory, true)],
@@ -91,18 +85,16 @@ async function doctor(memory: Memory): Promise<string> {
 }
 
 async function pin(memory: Memory, text: string): Promise<string> {
-	memory.append("pin", await within(ANSWER_MS, memory.worker.call("pin", { text })));
+	memory.append("pin", await memory.worker.ask("pin", { text }));
 	return `Pinned as ${memory.branch.leaf}.`;
 }
 
-function forget(memory: Memory, entryId: string): string {
+function forget(memory: Memory, typed: string): string {
+	const entryId = typed.replace(/[[\]#]/g, "");
 	const entry = memory.branch.get(entryId);
-	const hasText = entry?.type !== "custom" || NOTE_KINDS.some((kind) => stored(entry, kind));
-	if (!entry || !hasText) throw new Error("no note or message on this branch has that id; see /memory notes");
-	memory.append("retraction", {
-		entryId,
-		sourceEntryIds: stored<Observation>(entry, "observation")?.sourceEntryIds ?? [],
-	});
+	const note = stored<Partial<Observation>>(entry, ...NOTE_KINDS);
+	if (!entry || (entry.type === "custom" && !note)) throw new Error("no note or message on this branch has that id");
+	memory.append("retraction", { entryId, sourceEntryIds: note?.sourceEntryIds, quote: note?.quote ?? note?.text });
 	return `Memory will not bring back ${entryId} again. It stays in Pi's session file.`;
 }
 

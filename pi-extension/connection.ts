@@ -10,6 +10,7 @@ import { type Calls, type Reply, VERSION } from "./protocol.ts";
 const HUNG_MS = 30_000;
 const LAYA_HUNG_MS = 30 * 60_000;
 const EXIT_MS = 1000;
+const REMOVE_MS = 5000;
 
 export class WorkerError extends Error {
 	readonly code: string;
@@ -94,7 +95,7 @@ export class Connection {
 		for (const stream of [child.stdout, child.stderr]) stream.destroy();
 		child.unref();
 		const container = launch.container;
-		if (container) setTimeout(() => podman("rm", "-f", "-i", "-t", "0", container), HUNG_MS / 6).unref();
+		if (container) setTimeout(() => podman(["rm", "-f", "-i", "-t", "0", container]), REMOVE_MS).unref();
 		try {
 			if (child.pid && !container) process.kill(-child.pid, "SIGKILL");
 		} catch {

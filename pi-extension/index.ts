@@ -26,7 +26,14 @@ export default function sessionMemory(pi: ExtensionAPI): void {
 	pi.on("message_end", ({ message }) => {
 		if (message.role === "assistant" || message.role === "toolResult") memory?.catchUp();
 	});
-	pi.on("session_before_compact", () => memory?.catchUp(true));
+	pi.on("session_before_compact", ({ preparation }) => {
+		if (!memory) return;
+		// The summariser's request passes no context hook, and removed text would return in its summary.
+		const { replay } = memory.branch.follow();
+		preparation.messagesToSummarize = replay.scrub(preparation.messagesToSummarize);
+		preparation.turnPrefixMessages = replay.scrub(preparation.turnPrefixMessages);
+		memory.catchUp(true);
+	});
 	pi.on("session_tree", () => memory?.catchUp());
 
 	registerCommand(pi, current);

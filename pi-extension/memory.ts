@@ -1,13 +1,13 @@
 /** Memory for one Pi session. After `close`, its `pi` and `ctx` throw when touched, so late work checks first. */
 
-import type { ContextWithSystemEvent, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Branch } from "./branch.ts";
 import { type Config, loadConfig } from "./config.ts";
-import { WorkerError, within } from "./connection.ts";
+import { type WorkerError, within } from "./connection.ts";
 import { log } from "./diagnostics.ts";
 import { Generation } from "./generation.ts";
 import { type Draft, PREFIX } from "./protocol.ts";
-import { isSound } from "./replay.ts";
+import type { Message } from "./replay.ts";
 import { Worker } from "./worker.ts";
 
 const DRAIN_MS = 300;
@@ -37,21 +37,19 @@ export class Memory {
 	}
 
 	/** The messages of the next request. Whatever the worker does, saved blocks are replayed and the request leaves. */
-	async project(messages: ContextWithSystemEvent["messages"]): Promise<ContextWithSystemEvent["messages"]> {
-		if (this.recall && this.branch.follow().replay.due) {
-			const [leaf, start] = [this.branch.leaf, performance.now()];
-			try {
-				const { projections } = await this.worker.project(this.ctx.model?.contextWindow);
-				if (!projections?.every?.(isSound)) throw new WorkerError("garbled", "the worker sent an unfit block");
-				const ids = projections.flatMap((projection) => projection.pieces.flatMap((piece) => piece.sources));
-				const waitedMs = Math.round(performance.now() - start);
-				if (this.branch.intact(leaf, ids))
-					for (const it of projections) this.append("projection", { ...it, waitedMs });
-			} catch (error) {
-				this.failed(error);
-			}
+	async project(messages: Message[]): Promise<Message[]> {
+		const [{ replay, leaf }, start] = [this.branch.follow(), performance.now()];
+		if (!this.recall && replay.projections.length) this.append("clearing", {});
+		try {
+			const projections = await this.worker.project(this.recall && replay.due, this.ctx.model?.contextWindow);
+			const waitedMs = Math.round(performance.now() - start);
+			const ids = projections.flatMap(({ pieces }) => pieces.flatMap((piece) => piece.sources));
+			if (this.branch.intact(leaf, ids))
+				for (const it of projections) this.append("projection", { ...it, waitedMs });
+		} catch (error) {
+			this.failed(error);
 		}
-		return this.closed ? messages : this.branch.follow().replay.apply(messages, this.recall);
+		return this.closed ? messages : this.branch.follow().replay.apply(messages);
 	}
 
 	/** Detached: sends the worker what is new, and runs a formation pass if it says that one is due. */

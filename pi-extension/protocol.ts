@@ -171,5 +171,6 @@ export interface Reply {
 export interface Retraction {
 	entryId: string;
 	sourceEntryIds?: string[];
+	quote?: string;
 	schemaVersion: 1;
 }

@@ -2,8 +2,6 @@
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import { ANSWER_MS } from "./commands.ts";
-import { within } from "./connection.ts";
 import type { Memory } from "./memory.ts";
 import type { Calls, Text } from "./protocol.ts";
 
@@ -11,7 +9,7 @@ type Depth = NonNullable<Calls["hydrate"]["params"]["depth"]>;
 
 /** The sources are saved with the reply, so that it can be taken out again when one of them is. */
 async function reply(answer: Promise<Text>) {
-	const { text, sources } = await within(ANSWER_MS, answer);
+	const { text, sources } = await answer;
 	return { content: [{ type: "text" as const, text: text.toWellFormed() }], details: { memorySources: sources } };
 }
 
@@ -22,7 +20,7 @@ export function registerTools(pi: ExtensionAPI, current: () => Memory): void {
 		description: "Search all of this session, compacted parts included, for earlier decisions, errors and values.",
 		parameters: Type.Object({ query: Type.String({ description: "Plain words, names or error text" }) }),
 		execute: (_id, { query }, _signal, _update, ctx) =>
-			reply(current().worker.call("search", { query, window: ctx.model?.contextWindow })),
+			reply(current().worker.ask("search", { query, window: ctx.model?.contextWindow })),
 	});
 	pi.registerTool({
 		name: "hydrate_session_memory",
@@ -36,7 +34,7 @@ export function registerTools(pi: ExtensionAPI, current: () => Memory): void {
 		}),
 		execute: (_id, { entryId, reflectionId, depth, offset }, _signal, _update, ctx) =>
 			reply(
-				current().worker.call("hydrate", {
+				current().worker.ask("hydrate", {
 					entryId,
 					reflectionId,
 					depth,

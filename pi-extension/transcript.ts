@@ -3,9 +3,8 @@
 import { stripVTControlCharacters } from "node:util";
 import type { ExtensionAPI, Theme } from "@earendil-works/pi-coding-agent";
 import { Text, TruncatedText } from "@earendil-works/pi-tui";
-import { NOTE_KINDS } from "./branch.ts";
 import { PREFIX, type Projection } from "./protocol.ts";
-import { isSound, textOf } from "./replay.ts";
+import { isSound, NOTE_KINDS, textOf } from "./stored.ts";
 
 function draw(theme: Theme, expanded: boolean, title: string, gist: string, text: string) {
 	const heading = theme.fg("accent", `memory: ${title}`);

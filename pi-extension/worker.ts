@@ -5,10 +5,12 @@ import type { Branch } from "./branch.ts";
 import type { Config } from "./config.ts";
 import { Connection, WorkerError, within } from "./connection.ts";
 import { INSTALL, launches } from "./launch.ts";
-import { type Calls, PREFIX } from "./protocol.ts";
+import { type Calls, PREFIX, type Projection } from "./protocol.ts";
+import { isSound } from "./stored.ts";
 
 const DEADLINE_MS = 300;
 const FIRST_DEADLINE_MS = 3000;
+const ANSWER_MS = 10_000;
 const BATCH_CHARS = 1 << 20;
 const MAX_BACKOFF_MS = 60_000;
 
@@ -18,12 +20,11 @@ export class Worker {
 	private readonly branch: Branch;
 	private readonly warn: (topic: string, message: string) => void;
 	private syncing?: Promise<Connection>;
-	private projectedOn?: Connection;
-	/** It missed a deadline and has not answered since, so no prompt waits for it. */
-	private stalled = false;
+	/** Ready once it answers, and warm after a request since. No prompt waits for one that has missed a deadline. */
+	private state: "starting" | "ready" | "warm" | "stalled" = "starting";
 	private starts = 0;
 	private startedAt = 0;
-	private closed = false;
+	private readonly closing = new AbortController();
 
 	constructor(config: Config, branch: Branch, warn: (topic: string, message: string) => void) {
 		this.config = config;
@@ -31,33 +32,40 @@ export class Worker {
 		this.warn = warn;
 	}
 
-	async call<M extends keyof Calls>(method: M, params: Calls[M]["params"], retry = true): Promise<Calls[M]["result"]> {
-		try {
+	async call<M extends keyof Calls>(method: M, params: Calls[M]["params"]): Promise<Calls[M]["result"]> {
+		const attempt = async () => {
 			let connection = await this.sync();
 			while (this.branch.after(connection.sent).length) connection = await this.sync();
-			const result = await connection.request(method, this.branch.leaf, params);
-			this.stalled = false;
-			return result;
-		} catch (error) {
-			if (!retry || (error as WorkerError).code !== "resync") throw error;
+			return connection.request(method, this.branch.leaf, params);
+		};
+		const result = await attempt().catch((error: WorkerError) => {
+			if (error.code !== "resync") throw error;
 			this.connection?.sent.clear();
-			return this.call(method, params, false);
-		}
+			return attempt();
+		});
+		this.state = this.state === "warm" ? "warm" : "ready";
+		return result;
 	}
 
-	/** The one call that a prompt waits for. */
-	async project(window: number | undefined): Promise<Calls["project"]["result"]> {
-		if (this.stalled) return { projections: [] };
-		const deadline = this.projectedOn && !this.projectedOn.failure ? DEADLINE_MS : FIRST_DEADLINE_MS;
+	/** A call that a person or the model waits for. */
+	async ask<M extends keyof Calls>(method: M, params: Calls[M]["params"], ms = ANSWER_MS) {
+		return within(ms, this.call(method, params));
+	}
+
+	/** Called for every request. It waits only if a block is `due`. */
+	async project(due: boolean, window: number | undefined): Promise<Projection[]> {
+		const ms = this.state === "warm" && !this.connection?.failure ? DEADLINE_MS : FIRST_DEADLINE_MS;
 		try {
-			const result = await within(deadline, this.call("project", { window, waitMs: deadline / 2 }));
+			if (!due || this.state === "stalled") return [];
+			const { projections } = await this.ask("project", { window, waitMs: ms / 2 }, ms);
+			if (!projections?.every?.(isSound)) throw new WorkerError("garbled", "the worker sent an unfit block");
 			this.starts = 1;
-			return result;
+			return projections;
 		} catch (error) {
-			this.stalled = (error as WorkerError).code === "late";
+			if ((error as WorkerError).code === "late") this.state = "stalled";
 			throw error;
 		} finally {
-			this.projectedOn = this.connection;
+			if (this.state === "ready") this.state = "warm";
 		}
 	}
 
@@ -69,7 +77,7 @@ export class Worker {
 	}
 
 	async close(): Promise<void> {
-		this.closed = true;
+		this.closing.abort();
 		await this.connection?.close();
 	}
 
@@ -83,10 +91,7 @@ export class Worker {
 			entries.push(slim(entry));
 			chars += JSON.stringify(entries.at(-1)).length;
 			if (chars < BATCH_CHARS && entry !== unsent.at(-1)) continue;
-			await connection.request("sync", entry.id, { entries, after }).catch((error: WorkerError) => {
-				if (error.code === "resync") connection.sent.clear();
-				throw error;
-			});
+			await connection.request("sync", entry.id, { entries, after });
 			for (const { id } of entries as SessionEntry[]) connection.sent.add(id);
 			[entries, chars, after] = [[], 0, entry.id];
 		}
@@ -101,9 +106,10 @@ export class Worker {
 		if (Date.now() < this.startedAt + backoff) throw new WorkerError("waiting", "the worker is not running");
 		this.starts = Date.now() > this.startedAt + 2 * MAX_BACKOFF_MS ? 1 : this.starts + 1;
 		this.startedAt = Date.now();
+		if (this.state !== "stalled") this.state = "starting";
 		const skipped: string[] = [];
-		for await (const launch of launches(this.config, skipped)) {
-			if (this.closed) throw new WorkerError("closed", "the session ended");
+		for await (const launch of launches(this.config, skipped, this.closing.signal)) {
+			if (this.closing.signal.aborted) throw new WorkerError("closed", "the session ended");
 			this.connection = new Connection(launch);
 			try {
 				await this.connection.request("sync", null, { entries: [], after: null });

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from building import Session, in_turn
+from building import Session, in_turn, working_set
 
 from verify.pi import until
 from verify.provider import Reply
@@ -81,6 +81,10 @@ def test_with_consent_only_the_kept_masked_statement_goes_out_and_usage_is_repor
     assert ("on staging" in sent, "hunter2" in sent, "zebra" in sent) == (True, False, False)
     assert len([entry for entry in running.entries() if entry["type"] == "usage"]) == len(provider.side_calls) == 2
     assert "confirmed for mock/m; 2 of 40 requests" in running.command("/memory status")
+    running.prompt("thanks")
+    running.compact()
+    standing = working_set(running.prompt("go on"))
+    assert (RULES[0] in standing, WRITTEN in standing) == (True, True)
 
 
 def test_another_model_asks_again(start, provider):
@@ -139,8 +143,10 @@ def test_with_no_ui_nothing_is_sent(pi, provider, tmp_path):
         Reply("<think>Let me think."),
         Reply("overloaded", status=500),
         Reply("The us", finish="length"),
+        Reply("Error: upstream rate limit exceeded"),
+        Reply("I'm sorry, I can't help with that."),
     ],
-    ids=["reasoning", "inline reasoning", "error", "cut off"],
+    ids=["reasoning", "inline reasoning", "error", "cut off", "error as text", "refusal"],
 )
 def test_junk_is_not_stored_and_the_quote_is(start, provider, junk):
     provider.script = lambda request: None if request.is_turn else junk

@@ -136,12 +136,30 @@ def test_a_forgotten_note_and_its_passage_leave_the_next_request(pi, tmp_path, w
     running = pi(session=file, config=worker and {"worker": worker})
     assert "no note or message" in running.command("/memory forget nonsense")
     running.command(f"/memory forget {note}")
-    text = running.prompt("May I touch the generated folder?").text
+    text = running.prompt("go on").text
     assert (RULE in text, "ISO format" in text) == (False, True)
     if worker is None:
         assert "sign the release tags" in text
         running.compact()
         assert RULE not in running.prompt("Remind me: may we touch the generated folder?").text
+
+
+def test_forgetting_reaches_tool_replies_the_summariser_and_repeats(pi, provider, tmp_path):
+    session = Session()
+    source = session.turn(RULE, f"Understood, and noted for the client work. {RULE}")
+    note = session.record("observation", text=RULE, sourceEntryIds=[source])
+    pieces = [{"text": f"An echo: {RULE}", "sources": ["a0000001"]}]
+    session.compact()
+    session.record("projection", kind="block", anchorId=session.user("go on"), pieces=pieces)
+    session.assistant("ok")
+    running = pi(session=session.save(tmp_path))
+    provider.script = in_turn(Reply(calls=[("hydrate_session_memory", {"entryId": note, "depth": "observation"})]))
+    assert running.prompt("go on").text.count(RULE) >= 2
+    running.command(f"/memory forget [{note}]")
+    sent = len(provider.requests)
+    running.prompt("go on")
+    running.compact()
+    assert [RULE in request.text for request in provider.requests[sent:]] == [False] * 3
 
 
 def test_the_earlier_extensions_notes_work_as_they_are(pi, provider, tmp_path):

@@ -133,14 +133,27 @@ def test_saved_blocks_are_replayed_with_no_worker(compacted, pi):
     assert extends(pi(session=file, config={"worker": ["false"]}).prompt("go on"), before)
 
 
-def test_recall_off_takes_the_blocks_out_and_on_puts_them_back(compacted):
+def test_recall_off_takes_the_blocks_out_and_on_starts_afresh(compacted):
     running, _ = compacted
-    before = running.prompt("Which column was missing when the migration failed?")
+    assert blocks(running.prompt("Which column was missing when the migration failed?"))
     running.command("/memory recall off")
-    assert memory_texts(running.prompt("What is the staging bucket called?")) == []
+    before = running.prompt("What is the staging bucket called?")
+    assert memory_texts(before) == []
     assert "heron-artifacts-7" in running.command("/memory search staging bucket")
     running.command("/memory recall on")
-    assert extends(running.prompt("thanks"), before)
+    after = running.prompt("Why did the migration fail?")
+    assert extends(after, before)
+    assert working_set(after)
+    assert "ledger_ref" in blocks(after)[0]
+
+
+def test_a_prompt_that_a_crash_left_unanswered_gets_no_block_later(pi, tmp_path):
+    session, _ = project_facts()
+    session.compact()
+    session.turn("ok")
+    session.user("thanks")
+    request = pi(session=session.save(tmp_path)).prompt("Which column was missing when the migration failed?")
+    assert [text_of(message)[:6] for message in request.messages[-4:]] == ["thanks", "<sessi", "<sessi", "Which "]
 
 
 def test_a_context_edit_takes_its_text_out_of_blocks_and_tool_replies_with_no_worker(compacted, pi):

@@ -37,6 +37,16 @@ def test_a_worker_that_never_answers_costs_one_wait_and_one_warning(pi, file):
     until(lambda: not alive(worker), "the worker's end", 5)
 
 
+def test_only_the_first_prompt_may_wait_long(pi, file):
+    running = pi(session=file)
+    running.prompt("thanks")
+    (worker,) = under(running.pid, "pi_session_memory worker")
+    worker.suspend()
+    running.prompt(QUESTION)
+    worker.resume()
+    assert "did not answer in 300 ms" in running.warnings[0]
+
+
 @pytest.mark.parametrize("worker", [["/no/such/worker"], ["false"], [sys.executable, "-c", "print('{\"v\": 99}')"]])
 def test_a_worker_that_cannot_start_gives_one_warning(pi, file, worker):
     running = pi(session=file, config={"worker": worker})

@@ -38,6 +38,7 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
     from pi_session_memory.cli.lines import read_lines, write_line
     from pi_session_memory.notes.projection import preview
     from pi_session_memory.recall.query import prepare
+    from pi_session_memory.session.records import sources_of, text_of
 
     class Asked(msgspec.Struct):
         prompt: str
@@ -47,7 +48,7 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
         prepare(index, prompt, everything=everything)
         found = preview(index, prompt, everything=everything)
         if found.pieces:
-            _print("".join(piece.text for piece in found.pieces))
+            _print(text_of(found.pieces))
         elif index.branch.compaction is None and not everything:
             click.echo("Nothing has been compacted away yet; --all recalls from the whole session.", err=True)
         return
@@ -55,9 +56,8 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
     for asked in read_lines(Asked):
         start = time.perf_counter()
         pieces = preview(index, asked.prompt, everything=everything).pieces
-        text = "".join(piece.text for piece in pieces)
-        sources = list(dict.fromkeys(id for piece in pieces for id in piece.sources))
-        write_line({"text": text, "sources": sources, "ms": round((time.perf_counter() - start) * 1000, 2)})
+        ms = round((time.perf_counter() - start) * 1000, 2)
+        write_line({"text": text_of(pieces), "sources": sources_of(pieces), "ms": ms})
 
 
 @click.command()

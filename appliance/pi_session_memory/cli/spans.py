@@ -8,7 +8,7 @@ import msgspec
 
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Entry
-from pi_session_memory.session.records import Projection
+from pi_session_memory.session.records import Projection, sources_of, text_of
 
 Attributes = Mapping[str, str | int | float | list[str]]
 
@@ -57,8 +57,8 @@ def _spans(branch: Branch) -> Iterator[Span]:
         elif entry.role == "toolResult" and turn is not None:
             yield holders.setdefault(entry.id, _covered(_tool(entry, turn)))
         elif isinstance(entry.record, Projection):
-            yield _covered(_recall(entry, entry.record, prompt))
-        elif note := branch.ledger.notes.get(entry.id):
+            yield _covered(_recall(branch, entry, entry.record, prompt))
+        elif note := branch.ledger.note(entry.id):
             # Notes are formed in the background, maybe days later, so each is shown where it was said.
             source = next((holders[id] for id in reversed(note.sources) if id in holders), prompt)
             state = branch.ledger.state(note)
@@ -97,12 +97,12 @@ def _tool(entry: Entry, turn: Span) -> Span:
     return Span(f"tool:{name}", entry, start, entry.time, attributes, turn, given, entry.text, entry.activity.failed)
 
 
-def _recall(entry: Entry, projection: Projection, prompt: Span) -> Span:
-    text = "".join(piece.text for piece in projection.pieces)
-    sources = list(dict.fromkeys(id for piece in projection.pieces for id in piece.sources))
+def _recall(branch: Branch, entry: Entry, projection: Projection, prompt: Span) -> Span:
+    text, sources = text_of(projection.pieces), sources_of(projection.pieces)
+    removed = any((source := branch.get(id)) and source.edited for id in sources)
     attributes: Attributes = {"memory.kind": projection.kind, "memory.characters": len(text), "memory.sources": sources}
     start = min(entry.time, max(prompt.start, entry.time - projection.waited_ms / 1000))
-    return Span("memory.recall", entry, start, entry.time, attributes, prompt, output=text)
+    return Span("memory.recall", entry, start, entry.time, attributes, prompt, output="" if removed else text)
 
 
 def _covered(span: Span) -> Span:

@@ -41,7 +41,7 @@ def due(branch: Branch, *, observe_after: int, reflect_after: int | None, force:
         unread=[entry for entry in unread if entry.id not in ledger.forgotten],
         through=branch.leaf,
         notes=ledger.current(),
-        taken={(id, note.quote) for note in ledger.notes.values() if note.kind == "observation" for id in note.sources},
+        taken=ledger.quoted(),
         reflect=reflect_after is not None and _tokens_since(branch, reflected) >= reflect_after,
     )
 

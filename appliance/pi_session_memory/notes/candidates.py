@@ -22,9 +22,8 @@ def has_subject(text: str) -> bool:
     return any(word[0] not in _EMPTY and len(word[0]) > 1 for word in re.finditer(r"\w+", text.lower()))
 
 
-def user_statements(entry: Entry) -> list[str]:
+def user_statements(text: str) -> list[str]:
     """The user's own sentences. One that only points back is quoted with the sentence before it, or not at all."""
-    text = entry.text
     found: list[str] = []
     for sentence in statements(text):
         if has_subject(sentence):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from pi_session_memory.decisions.defaults import default_verdict
 from pi_session_memory.decisions.gates import Keep, Reflect, Supersede, Verdict
 from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.notes.backlog import Backlog
@@ -24,6 +25,7 @@ STEP_SECONDS = 10.0  # the most work that a restart loses, one entry aside
 RELATED = 0.3
 SAME = 0.85
 RIVALS = 3
+TYPED_STATEMENTS = 200  # a longer message is a paste, and only what reads as a rule is worth a verdict
 FINDINGS_PER_REPLY = 2
 REFLECTION_TRIES = 3
 
@@ -51,8 +53,8 @@ class Formation:
     def _from_user(self, entry: Entry) -> list[Draft]:
         drafts: list[Draft] = []
         replaced: set[str] = set()
-        for text in self._untaken(entry, user_statements(entry)):
-            if self._repeats(text):
+        for number, text in enumerate(self._untaken(entry, user_statements(entry.text))):
+            if (number >= TYPED_STATEMENTS and not default_verdict(Keep(text)).accepted) or self._repeats(text):
                 continue
             keep = self._judge.judge(Keep(text))
             losers = [(note, verdict) for note, verdict in self._replaced_by(text) if note.id not in replaced]
@@ -93,7 +95,9 @@ class Formation:
     def _replaced_by(self, text: str) -> list[tuple[Note, Verdict]]:
         if not self._judge.trusts("supersede"):
             return []
-        others = [note for note in self._observations if normal(note.quote or note.text) != normal(text)]
+        # A change to one item of a list must not hide the others.
+        single = (note for note in self._observations if ":\n" not in (note.quote or "").replace("\r", ""))
+        others = [note for note in single if normal(note.quote or note.text) != normal(text)]
         rivals = self._nearest(text, others, RELATED)[:RIVALS]
         judged = [(note, self._judge.judge(Supersede(note.quote or note.text, text))) for note in rivals]
         return [(note, verdict) for note, verdict in judged if verdict.accepted]

@@ -19,7 +19,7 @@ _FOOTER_CHARS = 160
 
 class Page(msgspec.Struct, rename="camel", frozen=True):
     text: str
-    sources: list[str]
+    sources: list[str]  # every entry that the text draws on, shown or not
     missing: list[str]
     next_offset: int | None
 
@@ -41,9 +41,10 @@ def hydrate(branch: Branch, entry_id: str, depth: Depth, offset: int, limit: int
     footer = (
         f"\nCut at character {end} of {len(body)}. For the rest, hydrate again with offset {end}.\n" if more else ""
     )
+    behind = (id for shown, entry in entries.items() if entry for id in _chain(branch, shown, "raw"))
     return Page(
         text=OPENING + page + footer + CLOSING,
-        sources=[id for id, entry in entries.items() if entry],
+        sources=[id for id in dict.fromkeys(behind) if branch.get(id)],
         missing=[id for id, entry in entries.items() if entry is None],
         next_offset=end if more else None,
     )
@@ -53,16 +54,13 @@ def _shown(branch: Branch, entry_id: str) -> Entry | None:
     entry, ledger = branch.get(entry_id), branch.ledger
     if entry is None or not entry.parts or entry_id in ledger.forgotten:
         return None
-    if entry.parts[0].role == "note" and (
-        entry_id not in ledger.notes or ledger.state(ledger.notes[entry_id]) == "forgotten"
-    ):
-        return None
-    return entry
+    note = ledger.note(entry_id)
+    return None if entry.record is not None and (note is None or ledger.state(note) == "forgotten") else entry
 
 
 def _chain(branch: Branch, entry_id: str, depth: Depth) -> Iterator[str]:
     yield entry_id
-    note = branch.ledger.notes.get(entry_id)
+    note = branch.ledger.note(entry_id)
     if note is None:
         return
     yield from branch.ledger.replacements(entry_id)[-1:]
@@ -73,7 +71,7 @@ def _chain(branch: Branch, entry_id: str, depth: Depth) -> Iterator[str]:
 
 
 def _section(branch: Branch, entry: Entry) -> str:
-    if note := branch.ledger.notes.get(entry.id):
+    if note := branch.ledger.note(entry.id):
         return f"{describe(branch, note).heading}\n{escape(note.text)}\n"
     section = ""
     for _, run in groupby(entry.parts, key=lambda part: (part.role, part.call_id)):

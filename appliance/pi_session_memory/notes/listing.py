@@ -31,7 +31,8 @@ def describe(branch: Branch, note: Note) -> Listed:
 
 
 def list_notes(branch: Branch) -> list[Listed]:
-    return [describe(branch, note) for note in branch.ledger.notes.values()]
+    notes = branch.ledger.notes | branch.ledger.orphans
+    return [describe(branch, notes[id]) for id in sorted(notes, key=branch.position.__getitem__)]
 
 
 def notes_text(branch: Branch) -> str:

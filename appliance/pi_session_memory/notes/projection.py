@@ -8,13 +8,15 @@ from pi_session_memory.notes.backlog import context_tokens
 from pi_session_memory.notes.candidates import has_subject
 from pi_session_memory.notes.limits import FULL, SMALLEST, limits_for
 from pi_session_memory.notes.working_set import Rule, fitting, noted_rules, working_set
-from pi_session_memory.recall.block import Item, escape, quote, size
+from pi_session_memory.recall.block import Item, escape, quote, render, size
 from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.query import Recall, Why, recall
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Entry
 from pi_session_memory.session.own_words import split_long, without_attachments
-from pi_session_memory.session.records import Piece, Projection
+from pi_session_memory.session.records import Clearing, Piece, Projection, sources_of, text_of
+
+TOGETHER_SECONDS = 0.5
 
 
 class Projected(msgspec.Struct, frozen=True):
@@ -62,23 +64,24 @@ def spent(branch: Branch) -> int:
 def _block(index: Index, prompt: str, window: int | None, lost: list[Item], shown: list[Piece]) -> Recall:
     branch, limits = index.branch, limits_for(window)
     used = spent(branch)
-    limit = min(limits.block, limits.allowance - used)
-    if limit < SMALLEST:
-        return Recall([], Why("the allowance is spent until the next compaction"))
-    if window:  # a character is rarely more than a token, so this leaves most of the free room to the reply
-        limit = min(limit, (window - context_tokens(branch.entries, len(branch.entries))) // 2)
-    if limit < SMALLEST:
-        return Recall([], Why("the context window is nearly full"))
-    late = [rule for rule in _late_rules(branch, shown) if rule.pinned or has_subject(prompt)]
-    lead = [*lost, *fitting(index, late, limit // 3)]
-    return recall(index, prompt, limit=limit, spent=used / limits.allowance, lead=lead, shown=shown)
+    limit, reason = min(limits.block, limits.allowance - used), "the allowance is spent until the next compaction"
+    # A character is rarely more than a token, so this leaves most of the free room to the reply.
+    if window and (room := (window - context_tokens(branch.entries, len(branch.entries))) // 2) < limit:
+        limit, reason = room, "the context window is nearly full"
+    late = fitting(index, _late_rules(branch, shown, has_subject(prompt)), limit // 3)
+    if limit < max(SMALLEST, size(pins := render(branch, late))):  # only a pin goes in past the limits
+        return Recall(pins, Why(reason))
+    return recall(index, prompt, limit=limit, spent=used / limits.allowance, lead=[*late, *lost], shown=shown)
 
 
 def _unsent(branch: Branch) -> tuple[list[Entry], bool]:
     """The prompts that no request has carried yet, and whether that is also true of the last compaction."""
-    prompts, compacted = [], False
+    prompts: list[Entry] = []
+    compacted = False
     for entry in reversed(branch.entries):
-        if entry.role == "assistant" or isinstance(entry.record, Projection):
+        # An older prompt with no reply was sent by a Pi that crashed.
+        older = entry.role == "user" and prompts and prompts[-1].time - entry.time > TOGETHER_SECONDS
+        if older or entry.role == "assistant" or isinstance(entry.record, Projection | Clearing):
             break
         compacted |= entry is branch.compaction
         if entry.role == "user" and branch.in_context(entry):
@@ -112,19 +115,18 @@ def _quote_lost(branch: Branch, running: Sequence[Entry], room: int) -> list[Ite
     return items
 
 
-def _late_rules(branch: Branch, shown: Sequence[Piece]) -> list[Rule]:
-    """Pins and rules that came after the working set, or left it only because a neighbour was removed."""
-    since, once_sent = 0, set()
-    if branch.compaction is not None:
-        since = len(branch.entries)
-        for entry in branch.entries[branch.position[branch.compaction.id] :]:
-            if isinstance(entry.record, Projection) and entry.record.kind == "workingSet":
-                since = branch.position[entry.id]
-                once_sent = {id for piece in entry.record.pieces for id in piece.sources}
-    visible, sent = "".join(piece.text for piece in shown), {id for piece in shown for id in piece.sources[:1]}
-    return [
-        rule
-        for rule in reversed(noted_rules(branch))
-        if branch.position[rule.entry.id] >= since or branch.entries[rule.position].id in once_sent
-        if rule.entry.id not in sent and (rule.pinned or escape(rule.said) not in visible)
-    ]
+def _late_rules(branch: Branch, shown: Sequence[Piece], new_ones: bool) -> list[Rule]:
+    """The pins and rules that the working set lacks: they came after it, or left it when a neighbour was removed."""
+    since, once_sent = len(branch.entries), set[str]()
+    for entry in branch.entries[branch.position[branch.compaction.id] :] if branch.compaction else ():
+        if isinstance(entry.record, Projection):
+            once_sent.update(sources_of(entry.record.pieces))
+            since = branch.position[entry.id] if entry.record.kind == "workingSet" else since
+    visible, sent = text_of(shown), {id for piece in shown for id in piece.sources[:1]}
+
+    def is_late(rule: Rule) -> bool:
+        is_new = new_ones and branch.position[rule.entry.id] >= since
+        return (is_new or branch.entries[rule.position].id in once_sent) and escape(rule.said) not in visible
+
+    rules = reversed(noted_rules(branch))
+    return [rule for rule in rules if rule.entry.id not in sent and (rule.pinned or is_late(rule))]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 
 import msgspec
@@ -28,6 +29,7 @@ TOOLS = "For anything else from before the summary, call search_session_memory; 
 EDITED = "Edited before the summary; reread before editing: "
 PIN_CHARS = 2_400  # with their labels, so that all pins fit in a working set
 EDITED_PATHS = 8
+END_CHARS = 10_000
 MOST_WEIGHED = 48  # more than ever fit
 
 
@@ -67,17 +69,29 @@ def working_set(index: Index, limit: int, selected: Mapping[str, float], beside:
 
 
 def fitting(index: Index, rules: Sequence[Rule], room: int) -> list[Item]:
-    """Every pin, then as many of the other rules as fit in `room` characters, each with its corrections."""
+    """Every pin, then as many of the other rules as fit in `room` characters, each with its corrections.
+
+    A rule stands in the user's own words. Where a model has reworded it, that follows if there is room left.
+    """
     branch = index.branch
     items = [quote(branch, rule.entry, rule.text) for rule in rules if rule.pinned]
+
+    def fits(item: Item) -> bool:
+        left = room - size([piece(branch, other) for other in items])
+        group = [it for it in with_corrections(index, item) if it not in items] if len(item.text) < left else []
+        if not group or size([piece(branch, other) for other in group]) > left:
+            return False
+        items.extend(group)
+        return True
+
+    reworded = []
     for rule in islice((rule for rule in rules if not rule.pinned), MOST_WEIGHED):
-        left = room - size([piece(branch, item) for item in items])
-        if len(rule.text) < left:
-            group = [
-                item for item in with_corrections(index, quote(branch, rule.entry, rule.text)) if item not in items
-            ]
-            if size([piece(branch, item) for item in group]) <= left:
-                items += group
+        if rule.said == rule.text:
+            fits(quote(branch, rule.entry, rule.text))
+        elif fits(quote(branch, branch.entries[rule.position], rule.said, also=[rule.entry.id])):
+            reworded.append(rule)
+    for rule in reworded:
+        fits(quote(branch, rule.entry, rule.text))
     return items
 
 
@@ -109,13 +123,22 @@ def recent_prompts(branch: Branch) -> str:
 
 def _unread_rules(branch: Branch) -> Iterable[Rule]:
     ledger = branch.ledger
-    noted = {(id, note.quote) for note in ledger.notes.values() for id in note.sources}
+    noted = ledger.quoted()
     for position in range(read_up_to(branch), branch.context_start):
         entry = branch.entries[position]
         if entry.role == "user" and entry.id not in ledger.forgotten and (entry.id, None) not in noted:
-            for text in user_statements(entry):
-                if (entry.id, text) not in noted and default_verdict(Keep(text)).accepted:
+            for text in _default_rules(entry.text):
+                if (entry.id, text) not in noted:
                     yield Rule(entry, text, text, position)
+
+
+@lru_cache(maxsize=4096)
+def _default_rules(message: str) -> list[str]:
+    """A prompt is waiting, so of a huge paste only the ends are read: that is where people type."""
+    own = without_attachments(message)
+    if len(own) > 2 * END_CHARS:
+        own = own[:END_CHARS].rpartition("\n")[0] + "\n\n" + own[-END_CHARS:].partition("\n")[2] * ("```" not in own)
+    return [text for text in user_statements(own) if default_verdict(Keep(text)).accepted]
 
 
 def _ranked(rules: list[Rule], recent: str, selected: Mapping[str, float]) -> list[Rule]:

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from pi_session_memory.session.entries import Compaction, ContextEdit, Entry
 from pi_session_memory.session.records import (
+    Clearing,
     Observation,
     Piece,
     Pin,
@@ -17,7 +19,7 @@ from pi_session_memory.session.records import (
     Supersession,
 )
 
-State = Literal["current", "replaced", "stale", "forgotten"]
+State = Literal["current", "replaced", "stale", "orphaned", "forgotten"]
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -34,6 +36,7 @@ class Ledger:
     def __init__(self, get: Callable[[str], Entry | None]) -> None:
         self._get = get
         self.notes: dict[str, Note] = {}  # in the order stored, without those whose source the model may not see
+        self.orphans: dict[str, Note] = {}  # nothing that they rest on is on this branch, so they are never recalled
         self.replaced_by: dict[str, str] = {}
         self.forgotten: set[str] = set()  # notes and raw entries
         self.projections: list[Projection] = []  # since the last compaction, as they are replayed now
@@ -45,7 +48,7 @@ class Ledger:
     def add(self, entry: Entry) -> None:
         self.skipped += entry.malformed
         match entry.effect or entry.record:
-            case Compaction():
+            case Compaction() | Clearing():
                 self.projections = []
             case ContextEdit(target_id=target_id):
                 self._withdraw({target_id})
@@ -53,15 +56,16 @@ class Ledger:
                 self._add_observation(entry, observation)
             case Reflection(supporting_observation_ids=supports) if self._withheld.isdisjoint(supports):
                 sources = {source: None for id in supports if id in self.notes for source in self.notes[id].sources}
-                self.notes[entry.id] = Note(entry.id, "reflection", entry.text, tuple(sources), tuple(supports))
+                home = self.notes if sources else self.orphans
+                home[entry.id] = Note(entry.id, "reflection", entry.text, tuple(sources), tuple(supports))
             case Pin():
                 self.notes[entry.id] = Note(entry.id, "pin", entry.text, standing=True)
             case Supersession(status="superseded", superseded_entry_id=old, replacement_entry_id=new):
                 if old not in self.replacements(new) and old != new:
                     self.replaced_by[old] = new
-            case Retraction(entry_id=entry_id, source_entry_ids=source_ids):
+            case Retraction(entry_id=entry_id, source_entry_ids=source_ids, quote=quote):
                 self.forgotten.add(entry_id)
-                self._withdraw({entry_id, *source_ids})
+                self._withdraw({entry_id, *source_ids}, quote)
             case Projection() as projection:
                 self.projections.append(projection)
             case Progress() as progress:
@@ -72,9 +76,18 @@ class Ledger:
     def state(self, note: Note) -> State:
         if not self.forgotten.isdisjoint((note.id, *note.sources, *note.supports)):
             return "forgotten"
+        if note.id in self.orphans:
+            return "orphaned"
         if note.id in self.replaced_by:
             return "replaced"
         return "stale" if any(id in self.replaced_by for id in note.supports) else "current"
+
+    def note(self, entry_id: str) -> Note | None:
+        return self.notes.get(entry_id) or self.orphans.get(entry_id)
+
+    def quoted(self) -> set[tuple[str, str | None]]:
+        """The source and quote of every observation, whatever its state."""
+        return {(id, note.quote) for note in self.notes.values() if note.kind == "observation" for id in note.sources}
 
     def current(self) -> list[Note]:
         return [note for note in self.notes.values() if self.state(note) == "current"]
@@ -102,17 +115,27 @@ class Ledger:
 
     def _add_observation(self, entry: Entry, observation: Observation) -> None:
         sources = [source for id in observation.source_entry_ids if (source := self._get(id))]
-        if any(source.hidden or (source.edited and entry.text not in source.text) for source in sources):
+        said = observation.quote or entry.text
+        if any(source.hidden or (source.edited and said not in source.text) for source in sources):
             self._withheld.add(entry.id)
             return
         quote = observation.quote or (entry.text if any(entry.text in source.text for source in sources) else None)
-        standing = observation.standing is not False and any(source.role == "user" for source in sources)
+        standing = observation.standing is not False and _are_the_users(said, sources)
         ids = tuple(observation.source_entry_ids)
-        self.notes[entry.id] = Note(entry.id, "observation", entry.text, ids, quote=quote, standing=standing)
+        home = self.notes if sources else self.orphans
+        home[entry.id] = Note(entry.id, "observation", entry.text, ids, quote=quote, standing=standing)
 
-    def _withdraw(self, ids: set[str]) -> None:
+    def _withdraw(self, ids: set[str], quote: str = "") -> None:
         """The extension applies the same rule when it replays blocks, since it must work with no worker."""
-        self.projections = [
-            msgspec.structs.replace(shown, pieces=[piece for piece in shown.pieces if ids.isdisjoint(piece.sources)])
-            for shown in self.projections
-        ]
+
+        def stays(piece: Piece) -> bool:
+            return ids.isdisjoint(piece.sources) and not (quote and piece.sources and quote in piece.text)
+
+        self.projections = [replace(sent, pieces=list(filter(stays, sent.pieces))) for sent in self.projections]
+
+
+def _are_the_users(words: str, sources: list[Entry]) -> bool:
+    """A note that also draws on a tool's output may have its words from there, unless the user is seen to say them."""
+    users = [source for source in sources if source.role == "user"]
+    from_tools = any(part.role not in ("user", "assistant") for source in sources for part in source.parts)
+    return bool(users) and (not from_tools or any(words in source.text for source in users))

@@ -1,5 +1,6 @@
 """Our own `custom` entries: the stored format. Add fields to these; never change or remove one."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import msgspec
@@ -47,10 +48,11 @@ class Pin(Stored, frozen=True):
 
 
 class Retraction(Stored, frozen=True):
-    """`/memory forget` of a note or a raw entry. The note's sources are repeated so that replay needs no worker."""
+    """`/memory forget` of a note or a raw entry. Replay needs no worker, so this says all that goes."""
 
     entry_id: str
     source_entry_ids: list[str] = []
+    quote: str = ""  # the note's words, which other entries may have repeated
 
 
 class Piece(msgspec.Struct, frozen=True):
@@ -58,6 +60,14 @@ class Piece(msgspec.Struct, frozen=True):
 
     text: str
     sources: list[str]
+
+
+def text_of(pieces: Iterable[Piece]) -> str:
+    return "".join(piece.text for piece in pieces)
+
+
+def sources_of(pieces: Iterable[Piece]) -> list[str]:
+    return list(dict.fromkeys(id for piece in pieces for id in piece.sources))
 
 
 class Projection(Stored, frozen=True):
@@ -69,6 +79,10 @@ class Projection(Stored, frozen=True):
     waited_ms: float = 0.0  # how long the request waited for it
 
 
+class Clearing(Stored, frozen=True):
+    """A request went out with recall off. Putting the earlier projections back would break the prefix again."""
+
+
 class Progress(Stored, frozen=True):
     """How far formation has read, and whether that ended a pass."""
 
@@ -77,9 +91,9 @@ class Progress(Stored, frozen=True):
     reflected: bool = False
 
 
-Record = Observation | Reflection | Supersession | Pin | Retraction | Projection | Progress
+Record = Observation | Reflection | Supersession | Pin | Retraction | Projection | Clearing | Progress
 
 RECORD_TYPES: dict[str, type[Record]] = {
     PREFIX + kind.__name__.lower(): kind
-    for kind in (Observation, Reflection, Supersession, Pin, Retraction, Projection, Progress)
+    for kind in (Observation, Reflection, Supersession, Pin, Retraction, Projection, Clearing, Progress)
 }

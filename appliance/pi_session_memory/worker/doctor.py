@@ -14,6 +14,7 @@ from pi_session_memory.recall.embedder import Embedder
 from pi_session_memory.recall.index import Index
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Compaction, Entry, Part
+from pi_session_memory.session.records import text_of
 
 _RULE = "Never edit the generated folder by hand."
 _FACT = "The nightly import failed with error E4417 because the ledger table was locked."
@@ -75,7 +76,7 @@ def _projection(index: Index) -> Check:
     index.branch.receive(_SAMPLE)
     index.apply(index.branch.move("prompt"))
     index.complete()
-    text = "".join(piece.text for sent in project(index, None, {}).projections for piece in sent.pieces)
+    text = "".join(text_of(sent.pieces) for sent in project(index, None, {}).projections)
     if _RULE in text and _FACT in text:
         return Check("projection", "ok", "a sample rule and fact came back after a compaction")
     return Check("projection", "FAIL", "a sample did not come back; install again with `./nox -s install`")

@@ -11,6 +11,7 @@ from pi_session_memory.notes.projection import spent
 from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.query import Scored, Why
 from pi_session_memory.session.branch import Branch
+from pi_session_memory.session.records import text_of
 
 
 def status(index: Index, embedder_problem: str, laya: LayaStatus, limits: Limits) -> str:
@@ -36,9 +37,7 @@ def status(index: Index, embedder_problem: str, laya: LayaStatus, limits: Limits
 
 def why(branch: Branch, last: Why | None) -> str:
     """`last` is the ranking for the latest prompt, if this worker made one on this branch."""
-    blocks = [
-        "".join(piece.text for piece in sent.pieces) for sent in branch.ledger.projections if sent.kind == "block"
-    ]
+    blocks = [text_of(sent.pieces) for sent in branch.ledger.projections if sent.kind == "block"]
     if last is None and branch.compaction is None:
         return "Stayed quiet: nothing has been compacted away yet."
     if last is None:
