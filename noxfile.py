@@ -1,5 +1,6 @@
 """The project's tasks. Their code is in deploy/ and verify/; run them with ./nox."""
 
+import logging
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from deploy import venvs
 
 nox.options.sessions = ["lint", "types", "tests"]
 nox.options.default_venv_backend = "none"  # the sessions share two environments, so torch is installed once
+logging.getLogger("nox").addFilter(lambda record: record.msg != "uv binary not found.")  # we use none of its backends
 
 OLDEST_LAYA = "laya==0.3.6"
 

@@ -43,13 +43,16 @@ def install_command(build: inputs.Build, local: bool, no_laya: bool) -> None:
         raise Stop("--local builds no image, so it takes none of the image's options")
     install.check_pi()
     if local:
-        install.connect(install.local_worker(laya=not no_laya))
-        return
-    try:
-        inputs.make_image(build)
-    except Stop as error:
-        raise Stop(f"{error}\nTo install without the image: ./nox -s install -- --local") from None
-    install.connect(None)
+        python = install.local_worker(laya=not no_laya)
+        install.connect(python)
+        install.set_up(python)
+    else:
+        try:
+            inputs.make_image(build)
+        except Stop as error:
+            raise Stop(f"{error}\nTo install without the image: ./nox -s install -- --local") from None
+        install.connect(None)
+    say("Installed. Start Pi, or /reload, and try /memory.")
     if build.tag != image.DEFAULT_IMAGE:
         say(f"Pi runs this image only with PI_SESSION_MEMORY_IMAGE={build.tag}")
 

@@ -14,7 +14,7 @@ import msgspec
 
 from deploy import ROOT, base, image, manifest, models, wheels
 from deploy.image import INSIDE, LABEL, TAGS, Profile, Recipe
-from deploy.shell import Stop, run, say
+from deploy.shell import Stop, attempt, run, say
 from pi_session_memory.errors import ModelError
 from pi_session_memory.models.checkpoint import Selection
 from pi_session_memory.models.pins import PINS
@@ -60,7 +60,8 @@ def make_image(build: Build) -> str:
     say(f"Building {build.tag}")
     built = image.build(build.inputs)
     # Pi runs whatever has the name, so an image gets it only once it works.
-    run("podman", *image.HARDENED, built, "doctor", capture=False)
+    if attempt("podman", *image.HARDENED, built, "doctor", capture=False).returncode:
+        raise Stop(f"`doctor` fails in the new image {built[:12]}, so it is not named {build.tag}")
     run("podman", "tag", built, build.tag)
     return built
 

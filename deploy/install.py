@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from deploy import ROOT, node, venvs
-from deploy.shell import Stop, attempt, run, say
+from deploy.shell import Stop, attempt, say
 
 ADD_TO_PI = ROOT / "deploy" / "add-to-pi.sh"
 
@@ -39,7 +39,7 @@ def check_pi() -> None:
 
 
 def local_worker(*, laya: bool) -> Path:
-    """The interpreter of an environment that holds the package, with its models fetched and checked."""
+    """The interpreter of an environment that holds the package."""
     say(f"Installing the worker into {own_folder() / 'venv'}")
     python = venvs.create(own_folder() / "venv")
     venvs.install(python, ROOT)  # pip replaces a package from a folder even at the same version
@@ -50,8 +50,15 @@ def local_worker(*, laya: bool) -> Path:
             venvs.install(python, f"{ROOT}[laya]")
         except Stop as error:
             say(f"{error}\nGoing on without Laya: recall works, and notes follow the gates' defaults.")
-    run(python, "-P", "-m", "pi_session_memory", "setup", capture=False)
     return python
+
+
+def set_up(python: Path) -> None:
+    """Last, since it is slow and needs the network: without it the worker still recalls, on BM25."""
+    command = python.with_name("pi-session-memory")
+    if attempt(command, "setup", capture=False).returncode:
+        raise Stop(f"The extension and the worker are installed, but not the models. To go on, run: {command} setup")
+    say(f"The command line is {command}")
 
 
 def connect(python: Path | None) -> None:
@@ -65,7 +72,6 @@ def connect(python: Path | None) -> None:
         if "python" in config:
             say(f'"python" in {path} was {config["python"]}; the old file is {shutil.copy(path, f"{path}.bak")}')
         path.write_text(json.dumps(wanted, indent=2, ensure_ascii=False) + "\n", "utf-8")
-    say("Installed. Start Pi, or /reload, and try /memory.")
 
 
 def _add_to_pi(*extension: Path) -> None:
