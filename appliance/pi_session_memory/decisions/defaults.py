@@ -29,7 +29,8 @@ _LASTING = _any(r"""
     as a (?:general )?rule|(?:house|ground|golden|new|general|hard|standing) rules?|rule of thumb
     (?:our|the) (?:rule|convention|policy) (?:here )?is|for future reference|keep in mind|remember that
     for the rest of (?:the|this) (?:session|project)
-    (?:we|i)(?:ve| have)? (?:decided(?! nothing)|agreed|settled on|chose|standardi[sz]ed on)|(?:the|final) decision(?: is|(?=:))
+    (?:we|i)(?:ve| have)? (?:decided(?! nothing)|agreed|settled on|chose|standardi[sz]ed on)
+    (?:the|final) decision(?: is|(?=:))
     (?:were|we are) (?:going|sticking|staying) with|(?:lets|well|we will) (?:settle|standardi[sz]e) on
 """)
 _PROJECT = "(?:project|repo|codebase|app|service|team)"
