@@ -1,5 +1,7 @@
 """What comes back for a prompt, and when nothing does. Each test runs with the embedder and on terms alone."""
 
+# ruff: noqa: F811  (imported fixtures)
+
 import pytest
 from building import Session, project_facts
 from recalling import block, embedder, indexed  # noqa: F401

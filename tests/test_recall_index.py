@@ -1,5 +1,7 @@
 """The index as the worker drives it: a little at a time, with vectors arriving later."""
 
+# ruff: noqa: F811  (imported fixtures)
+
 import time
 
 import pytest

@@ -1,5 +1,7 @@
 """Old must not pass for current, and what was removed must not return."""
 
+# ruff: noqa: F811  (imported fixtures)
+
 import pytest
 from building import Session
 from recalling import block, embedder, indexed  # noqa: F401
@@ -170,3 +172,20 @@ def test_tool_text_is_marked_once_later_work_overtakes_it(indexed):
     ]
     marks = {hit.text: hit.label.partition("; ")[2] for hit in search(index, "retries").hits}
     assert (marks["retries = 4"], marks["retries = 5"]) == ("not applied", "")
+
+
+def test_reports_and_listings_are_marked_once_their_files_change(indexed):
+    session = Session()
+    session.user("Make the header darker")
+    session.tool("edit", "done", path="site.css", oldText="color: #888888", newText="color: #444444")
+    value = session.assistant("The header is #444444 now.")
+    session.tool("edit", "done", path="site.css", oldText="margin", newText="padding")
+    report = session.assistant("The header has padding.")
+    listing = session.tool("bash", "site.css old.css", command="ls styles")
+    status = session.tool("bash", "modified: site.css", command="git status")
+    ids = (value, report, listing, status)
+    assert [corrections_of(indexed(session), id)[0].mark for id in ids] == ["files edited since", "", "", ""]
+    session.tool("edit", "done", path="site.css", oldText="color: #444444; padding", newText="color: black")
+    session.tool("bash", "gone", command="rm styles/old.css")
+    marks = [corrections_of(indexed(session), id)[0].mark for id in ids]
+    assert marks == ["outdated", "files edited since", "files edited since", "outdated"]

@@ -59,7 +59,7 @@ def _placed(branch: Branch, entry: Entry, number: int, start: int, text: str, *,
 
 def of_row(branch: Branch, table: Table, row: int) -> Item:
     entry, number = table.entry(row), int(table.part[row])
-    attached = entry.parts[number].role == "user" and table.kind[row] != Kind.USER
+    attached = entry.parts[number].role == "user" and int(table.kind[row]) != Kind.USER
     return _placed(branch, entry, number, int(table.start[row]), table.words(row), attached=attached)
 
 
@@ -139,6 +139,8 @@ def _origin(branch: Branch, entry: Entry, parts: Sequence[Part]) -> str:
     if not parts:
         return entry.role
     part = parts[0]
+    if part.role == "assistant" and entry.parts[-1].role == "call":
+        return "assistant, interim"  # said between tool calls: often a guess that the next result overturns
     if part.role not in ("call", "result"):
         return part.role
     tool = f"{part.tool[:NAME_CHARS]} {_short_path(part.path)}"

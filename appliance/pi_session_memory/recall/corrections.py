@@ -2,6 +2,7 @@
 
 from pi_session_memory.recall.block import Item, marked, of_row, quote
 from pi_session_memory.recall.index import Index
+from pi_session_memory.recall.outdated import OUTDATED
 from pi_session_memory.recall.revisions import revisions
 from pi_session_memory.recall.withheld import is_forgotten, is_withheld
 from pi_session_memory.session.branch import Branch
@@ -32,7 +33,7 @@ def _overtaken(index: Index, item: Item) -> str:
     _, position, number, _ = item.order
     entry = index.branch.entries[position]
     if entry.effect is not None and entry is not index.branch.compaction:
-        return "outdated"
+        return OUTDATED
     return index.changes.mark(position, entry.parts[number], item.text) if entry.parts else ""
 
 

@@ -1,6 +1,7 @@
 """Choosing what fits: the most likely passages per character, without saying anything twice."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -10,8 +11,9 @@ from msgspec.structs import replace
 from pi_session_memory.recall.block import GAP, Item, of_row, piece, render, size
 from pi_session_memory.recall.corrections import with_corrections
 from pi_session_memory.recall.index import Index
+from pi_session_memory.recall.outdated import OUTDATED
 from pi_session_memory.recall.passages import Kind
-from pi_session_memory.recall.prompt import is_small_talk
+from pi_session_memory.recall.prompt import SMALL_TALK
 from pi_session_memory.recall.table import Rows, Scores
 from pi_session_memory.recall.terms import terms
 from pi_session_memory.recall.withheld import Seen
@@ -21,6 +23,9 @@ REPEAT_COST = 3.0  # off the score of a passage whose terms another one in the b
 OUTDATED_COST = 0.5
 MISFITS = 5  # in a row, before the block counts as full
 SHORTEST_REST = 20
+FILLER_CHARS = 100
+
+_SUBSTANCE = re.compile(r"[.!?:]\s|[`\d]")  # a second sentence, code or a number
 
 
 class Packed(msgspec.Struct, frozen=True):
@@ -114,9 +119,11 @@ def pack(
 def _group(index: Index, row: int, block: _Block, seen: Seen) -> list[Item]:
     """The row and its corrections, less any sentence that a note has already quoted from it."""
     item = of_row(index.branch, index.table, row)
-    if index.table.kind[row] in (Kind.ASSISTANT, Kind.NARRATION) and is_small_talk(item.text):
-        return []
-    if seen.in_context(item) or any(_covers(other, item) for other in block.items):
+    if (
+        _is_filler(item.text, Kind(index.table.kind[row]))
+        or seen.in_context(item)
+        or any(_covers(other, item) for other in block.items)
+    ):
         return []
     if not seen.in_block(item):
         rest = _without(item, [other.text for other in block.items if _overlap(item, other)] + seen.excerpts(item))
@@ -124,6 +131,14 @@ def _group(index: Index, row: int, block: _Block, seen: Seen) -> list[Item]:
             return []
         item = rest
     return with_corrections(index, item)
+
+
+def _is_filler(text: str, kind: Kind) -> bool:
+    """A bare "ok" or "Let me fix those lines:", which ranks only for the company that it keeps."""
+    if kind == Kind.NARRATION and len(text) < FILLER_CHARS and not _SUBSTANCE.search(text):
+        return True
+    brief = kind in (Kind.ASSISTANT, Kind.NARRATION) or (kind == Kind.USER and len(text.split()) <= 2)
+    return brief and SMALL_TALK.issuperset(terms(text))
 
 
 def _without(item: Item, quoted: list[str]) -> Item | None:
@@ -139,7 +154,7 @@ def _without(item: Item, quoted: list[str]) -> Item | None:
 def _charge(group: list[Item], block: _Block) -> float:
     own = frozenset(terms(group[0].text))
     repeated = max((len(own & other) for other in block.terms), default=0) / max(1, len(own))
-    return REPEAT_COST * max(0.0, 2 * repeated - 1) + OUTDATED_COST * bool(group[0].mark)
+    return REPEAT_COST * max(0.0, 2 * repeated - 1) + OUTDATED_COST * (len(group) > 1 or OUTDATED in group[0].mark)
 
 
 def _overlap(item: Item, other: Item) -> bool:

@@ -12,7 +12,7 @@ END_CHARS = 1_000  # read at each end of a long prompt: the request comes before
 MAX_TERMS = 48
 
 # The words of conversation and of any request. They count in a match, but they are no subject and never unfamiliar.
-_SMALL_TALK = frozenset(
+SMALL_TALK = frozenset(
     terms(
         """actually add agree ahead already alright always amazing another anybody anyone anything anyway approach
         around ask away awesome back bad best better bit brb btw bye came carry check cheers come continue convinced
@@ -50,12 +50,8 @@ def parse(raw: str) -> Query:
     found = list(dict.fromkeys(terms(text)))
     if len(found) > MAX_TERMS:
         found = found[: MAX_TERMS // 2] + found[-MAX_TERMS // 2 :]
-    subject = [term for term in found if term not in _SMALL_TALK and not (len(term) == 1 and term.isascii())]
+    subject = [term for term in found if term not in SMALL_TALK and not (len(term) == 1 and term.isascii())]
     return Query(text, found, subject, _LOOKS_BACK.search(text) is not None)
-
-
-def is_small_talk(text: str) -> bool:
-    return _SMALL_TALK.issuperset(terms(text))
 
 
 def parse_prompt(raw: str) -> Query:

@@ -103,7 +103,8 @@ def match(index: Index, query: Query, visible: Flags) -> Matches:
         "length": np.log(table.end - table.start + 30, dtype=np.float32),
         "recency": table.position / np.float32(len(index.branch.entries)),
     }
-    eligible = visible & best_in_turn(on_subject | (cosine >= RELATED))
+    related = cosine >= RELATED
+    eligible = visible & best_in_turn(on_subject | related) & (prose | related | (around > 0))
     if not on_subject.any() and not (cosine >= CLOSE).any():
         eligible[:] = False
     return Matches(eligible, features, cosine, share, unfamiliar, texts)

@@ -8,6 +8,7 @@ import numpy as np
 from pi_session_memory.recall.block import Item
 from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.passages import Kind
+from pi_session_memory.recall.prompt import SMALL_TALK
 from pi_session_memory.recall.ranking import rarity
 from pi_session_memory.recall.statements import Statement, assertions, distinctive_values, form, forms, statement
 from pi_session_memory.recall.terms import terms, word_count
@@ -42,7 +43,7 @@ def revisions(index: Index, item: Item) -> list[int]:
 
     found: list[tuple[bool, int, frozenset[str]]] = []
     for row, shared in rivals:
-        by_user = bool(table.kind[row] == Kind.USER)
+        by_user = table.entry(row).role == "user"
         if shared < (RARE if by_user else 2 * RARE) and not whole.values:
             continue
         for new in assertions(table.words(row)):
@@ -71,7 +72,7 @@ def _rivals(index: Index, wanted: frozenset[str], after: int) -> tuple[dict[str,
     later, places = np.unique(rows[rows >= after], return_inverse=True)
     shared = np.bincount(places, np.array(weights)[which[rows >= after]], len(later))
     order = np.lexsort((-later, -shared))
-    by_user = index.table.kind[later[order]] == Kind.USER
+    by_user = index.table.kind[later[order]] == int(Kind.USER)  # numpy is slow to compare with an enum
     best = np.concatenate([order[by_user][:RIVALS], order[~by_user][:RIVALS]])
     return dict(zip(known, weights, strict=True)), list(zip(later[best].tolist(), shared[best].tolist(), strict=True))
 
@@ -96,12 +97,12 @@ def _rejects(old: Statement, new: Statement, weights: Mapping[str, float]) -> bo
 def _user_differs(old: Statement, new: Statement, weights: Mapping[str, float]) -> bool:
     """Whether the user says something else on the subject of their own earlier statement."""
     common = old.terms & new.terms
-    if not common or (old.terms <= new.terms and old.denies == new.denies):
+    if common <= SMALL_TALK or (old.terms <= new.terms and old.denies == new.denies):
         return False
     shares = _weight(common, weights) / _weight(old.terms, weights), len(common) / len(new.terms)
     if new.reports_change or new.asks_change or old.denies != new.denies:
-        terse = max(len(old.terms), len(new.terms)) <= TERSE and _weight(common, weights) >= RARE
-        if (terse and common != {"use"}) or (word_count(common) >= 2 and max(shares) >= SAME_SUBJECT):
+        terse = max(len(old.terms), len(new.terms)) <= TERSE and _weight(common - SMALL_TALK, weights) >= RARE
+        if terse or (word_count(common) >= 2 and max(shares) >= SAME_SUBJECT):
             return True
     if word_count(common) < 2 or new.terms <= old.terms:
         return False
@@ -111,21 +112,20 @@ def _user_differs(old: Statement, new: Statement, weights: Mapping[str, float]) 
 def _report_differs(old: Statement, new: Statement, weights: Mapping[str, float]) -> bool:
     """Whether `new` gives another value for what the assistant said, or tells of a change to it."""
     common = old.terms & new.terms
-    if word_count(common) < 2 or _weight(common, weights) < 2 * RARE:
+    if len(common) < 2 or _weight(common, weights) < 2 * RARE or word_count(common) < 2:
+        return False
+    other_value = _other_value(old, new)
+    if not other_value and (old.reports_change or not new.reports_change):
         return False
     subject = _weight(common, weights) / _weight(old.terms - _terms_of(old.values - new.values), weights)
-    if _other_value(old, new):
+    if other_value:
         return subject >= SAME_SUBJECT and len(common) >= len(new.terms) / 4
-    return (
-        new.reports_change
-        and not old.reports_change
-        and min(subject, 1.5 * len(common) / len(new.terms)) >= SAME_SUBJECT
-    )
+    return subject >= SAME_SUBJECT and len(common) >= len(new.terms) / 3
 
 
 def _objection(index: Index, after: int, role: str) -> list[int]:
     """The user's next message, if it opens by rejecting the reply just before it or retracting the last request."""
-    spoken = np.flatnonzero(index.table.kind[after : after + REPLY_ROWS] == Kind.USER)
+    spoken = np.flatnonzero(index.table.kind[after : after + REPLY_ROWS] == int(Kind.USER))
     opening = _OBJECTION.match(index.table.words(after + spoken[0])) if len(spoken) else None
     if opening and ((role == "assistant" and spoken[0] == 0) or (role == "user" and not opening["no"])):
         return [after + int(spoken[0])]
@@ -133,7 +133,9 @@ def _objection(index: Index, after: int, role: str) -> list[int]:
 
 
 def _other_value(old: Statement, new: Statement) -> bool:
-    return not forms(old.values - new.values).isdisjoint(forms(new.values - old.values))
+    return bool(old.values and new.values) and not forms(old.values - new.values).isdisjoint(
+        forms(new.values - old.values)
+    )
 
 
 def _weight(some: frozenset[str], weights: Mapping[str, float]) -> float:

@@ -28,8 +28,8 @@ _REPORTS_CHANGE = re.compile(rf"\b(?:{_DONE})\b|改|换|变更|変更", re.IGNOR
 _ASKS_CHANGE = re.compile(rf"\b(?:{_ASKED})\b", re.IGNORECASE)
 _DENIAL = re.compile(r"\b(?:no|not|never|dont|stop|avoid|without)\b|n['’]t\b|不|别", re.IGNORECASE)
 _REJECTED = re.compile(
-    r"\b(?:instead of|rather than|(?:away|switch\w*) from|drop|ditch|replace|forget|no more|(?:stop|not|n['’]t|longer) us\w+)"
-    r" (?:the |about )?(\S+)",
+    r"\b(?:instead of|rather than|(?:away|switch\w*) from|drop|ditch|replace|forget|no more"
+    r"|(?:stop|not|longer|don['’]?t) us\w+) (?:the |about )?(\S+)",
     re.IGNORECASE,
 )
 _HYPOTHETICAL = re.compile(r"\?\W*\Z|\be\.g\.|\bfor example\b", re.IGNORECASE)
