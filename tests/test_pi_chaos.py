@@ -8,7 +8,6 @@ from collections import Counter
 from contextlib import suppress
 
 import psutil
-import pytest
 from processes import Faults, under
 
 from pi_session_memory.session.reader import read_branch
@@ -25,7 +24,8 @@ def wreak(running, faults, killed, stop):
     while sum(killed.values()) < KILLS and not stop.is_set():
         spoil = chance.choice([None, None, None, "garbage", "half", 0.5])
         faults.set(**{chance.choice(["sync", "project", "form"]): spoil})
-        time.sleep(chance.choice([0.02, 0.1, 0.3, 1.2]) * chance.random())
+        # Mostly during start-up and indexing; now and then late enough to catch Laya at work.
+        time.sleep(chance.choices([0.05, 0.3, 1.0, 8.0], [10, 8, 3, 1])[0] * chance.random())
         with suppress(psutil.Error):
             for worker in under(running.pid, "pi_session_memory worker")[:1]:
                 victim = chance.choice([worker, *under(worker.pid) * 3])
@@ -34,7 +34,6 @@ def wreak(running, faults, killed, stop):
     faults.set()
 
 
-@pytest.mark.laya
 def test_pi_finishes_every_prompt_and_no_note_is_doubled_orphaned_or_lost(pi, laya, tmp_path):
     faults, killed, stop = Faults(tmp_path), Counter(), threading.Event()
     running = pi(env=laya, config={"worker": faults.worker, "observeAfterTokens": 1})
