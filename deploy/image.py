@@ -38,9 +38,7 @@ class Facts:
 
 def inspect(image: str) -> Facts:
     if not base.held(image):
-        raise Stop(
-            f"podman does not hold {image}; build it with `./nox -s image`, or name another with --profile or --tag"
-        )
+        raise Stop(f"podman does not hold {image}; build it with `./nox -s image`, or add `-- --profile stand-in`")
     [facts] = json.loads(run("podman", "image", "inspect", image))
     return Facts(facts["Id"], facts["Architecture"], facts["Size"], facts["Labels"] or {})
 

@@ -61,22 +61,20 @@ def without_torch() -> None:
 
 
 @cli.command("weights")
-@options.profile
-@options.tag
-def weights_command(profile: image.Profile, tag: str | None) -> None:
+@options.held
+def weights_command(tag: str, profile: image.Profile) -> None:
     """The model files and the Laya code in an image that podman holds, against the pins."""
     with Report() as report:
-        weights.check(report, tag or image.TAGS[profile], profile)
+        weights.check(report, tag, profile)
 
 
 @cli.command("projection")
-@options.profile
-@options.tag
-def projection_command(profile: image.Profile, tag: str | None) -> None:
+@options.held
+def projection_command(tag: str, _profile: image.Profile) -> None:
     """Real Pi through an image that podman holds: a note, a compaction, a block, hydration."""
-    image.inspect(name := tag or image.TAGS[profile])
+    image.inspect(tag)  # or Pi would go on to the next worker that it knows
     with checking() as (report, scratch):
-        projection.check(report, name, scratch)
+        projection.check(report, tag, scratch)
 
 
 def check_image(report: Report, scratch: Path, build: inputs.Build) -> None:

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from huggingface_hub.constants import HF_HUB_CACHE
+
 from deploy import ROOT, node, venvs, wheels
 from deploy.shell import attempt, run
 from verify import example
@@ -58,7 +60,7 @@ def check_without_torch(report: Report, scratch: Path) -> None:
     session = example.record(scratch / "session.jsonl")
     recalled = attempt(sys.executable, "-m", "pi_session_memory", "recall", session, example.QUESTION)
     report.succeeds(recalled, "`recall` finds the fact", saying=example.ANSWER)
-    with Provider() as provider, Pi(provider, Options(session=session)) as pi:
+    with Provider() as provider, Pi(provider, Options(session=session, env={"HF_HUB_CACHE": HF_HUB_CACHE})) as pi:
         report.check(example.ANSWER in example.ask(pi).text, "Pi's request gets the fact", pi.warnings)
         report.check(not pi.warnings, "with no warning", pi.warnings)
 
