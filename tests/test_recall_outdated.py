@@ -181,11 +181,11 @@ def test_reports_and_listings_are_marked_once_their_files_change(indexed):
     value = session.assistant("The header is #444444 now.")
     session.tool("edit", "done", path="site.css", oldText="margin", newText="padding")
     report = session.assistant("The header has padding.")
-    listing = session.tool("bash", "site.css old.css", command="ls styles")
+    listing = session.tool("bash", "old.css", command="ls styles")
     status = session.tool("bash", "modified: site.css", command="git status")
     ids = (value, report, listing, status)
     assert [corrections_of(indexed(session), id)[0].mark for id in ids] == ["files edited since", "", "", ""]
     session.tool("edit", "done", path="site.css", oldText="color: #444444; padding", newText="color: black")
-    session.tool("bash", "gone", command="rm styles/old.css")
+    session.tool("bash", "gone", command="rm styles/*")
     marks = [corrections_of(indexed(session), id)[0].mark for id in ids]
     assert marks == ["outdated", "files edited since", "files edited since", "outdated"]

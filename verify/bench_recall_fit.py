@@ -23,7 +23,8 @@ from verify.bench_recall_data import Asked, Question, load
 RANKING_PENALTY = 0.01  # on the square of each weight, in standard deviations of its feature
 BAR_PENALTY = 0.002
 WINDOWS = (3, 30)  # entries on each side: cut-outs that stand for short sessions
-NEEDLESS_BLOCKS = 0.35  # what they cost together, against 1 for all missed blocks
+# What all needless blocks cost together, against 1 for all missed ones. Terms alone gain no recall from a lower cost.
+NEEDLESS_WITH_VECTORS, NEEDLESS_TERMS_ONLY = 0.25, 0.35
 STEPS = 40
 
 Matrix = NDArray[np.float64]
@@ -57,8 +58,10 @@ def examples(session: Asked) -> Examples:
 def fit(sessions: Sequence[Examples]) -> Tuning:
     return Tuning(
         Weights(*_fit_ranking([ranking for session in sessions for ranking in session.rankings])),
-        quiet.Bar(*_fit_bar([example for session in sessions for example in session.with_vectors])),
-        quiet.Bar(*_fit_bar([example for session in sessions for example in session.terms_only])),
+        quiet.Bar(
+            *_fit_bar([example for session in sessions for example in session.with_vectors], NEEDLESS_WITH_VECTORS)
+        ),
+        quiet.Bar(*_fit_bar([example for session in sessions for example in session.terms_only], NEEDLESS_TERMS_ONLY)),
     )
 
 
@@ -85,10 +88,10 @@ def _fit_ranking(rankings: Sequence[tuple[Matrix, Flags]]) -> list[float]:
     return [round(weight, 2) for weight in weights.tolist()]
 
 
-def _fit_bar(examples: Sequence[tuple[list[float], bool]]) -> list[float]:
+def _fit_bar(examples: Sequence[tuple[list[float], bool]], needless: float) -> list[float]:
     """Newton's method on a logistic model."""
     evidence, speak = np.array([values for values, _ in examples]), np.array([speak for _, speak in examples])
-    costs = np.where(speak, 1 / speak.sum(), NEEDLESS_BLOCKS / max(1, (~speak).sum()))
+    costs = np.where(speak, 1 / speak.sum(), needless / max(1, (~speak).sum()))
     penalty = BAR_PENALTY * evidence.var(axis=0) + 1e-9
     weights = np.zeros(len(penalty))
     for _ in range(STEPS):

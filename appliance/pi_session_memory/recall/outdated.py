@@ -18,7 +18,7 @@ _CHANGE_OF_FOLDER = re.compile(r"\A\s*cd \S+ *(?:&&|;|\n)")
 _TRIMMING = re.compile(r" 2>(?:&1|/dev/null)| \| (?:head|tail)\b[^|&;]*")
 _FILE = re.compile(r"(?<![\w./~-])[\w./~-]*\w\.[A-Za-z]\w{0,7}(?![\w./-])")
 _TREE_STATE = re.compile(r"git (?:status|diff)\b")
-_SURVEY = re.compile(r"(?:\A|&& |; )(?:ls|find|tree|rg|grep -\w*r\w*)\b")
+_SURVEY = re.compile(r"(?<![\w./-])(?:ls|find|tree|rg|grep -\w*r\w*)\b")
 _RESHAPING = re.compile(r"\b(?:mv|rm|sed -\w*i|git (?:restore|reset|clean|stash))\b")
 _WRITING = re.compile(r"(?:\b(?:sed -\w*i|perl -\w*i|tee|mv|rm|git (?:checkout|restore))\b[^|&\n]*|(?<![=-])>>? ?\S+)")
 

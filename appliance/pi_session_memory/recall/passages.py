@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
+from pi_session_memory.recall.wrapper import own_blocks
 from pi_session_memory.session.entries import Part
 from pi_session_memory.session.own_words import split_long, without_attachments
 
@@ -17,7 +18,7 @@ MAX_SENTENCE_CHARS = 480  # only a longer sentence or line is ever cut
 _LINE_END = re.compile(r"\n")
 _SENTENCE_END = re.compile(r"\n|[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\s\d\.)(?<!\A\d\.) +|[。！？]")
 _SOFT_BREAKS = (("\\n", ". ", "},"), ("; ", ", ", '",'), (" ", ","))
-_OWN_BLOCK = re.compile(r"^<session-memory>\n.*?(?:^</session-memory>|\Z)", re.DOTALL | re.MULTILINE)
+_BLANK_LINES = re.compile(r"\s*\n")
 _NARRATION = re.compile(r"(?:(?:now|first|next),? )?(?:let me|let['’]s|i['’]ll|i need to)\b", re.IGNORECASE)
 _BINARY = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _LETTER = re.compile(r"[^\W_]")
@@ -72,8 +73,7 @@ def _says_nothing(part: Part) -> bool:
 def _regions(part: Part) -> Iterator[tuple[Span, Kind]]:
     """The whole part, without any block of ours that was pasted or printed into it."""
     start = 0
-    blocks = _OWN_BLOCK.finditer(part.text) if "<session-memory>\n" in part.text else ()
-    for end, after in [*(block.span() for block in blocks), (len(part.text), 0)]:
+    for end, after in [*own_blocks(part.text), (len(part.text), 0)]:
         if part.role == "user":
             yield from _user_regions(part.text, start, end)
         else:
@@ -104,7 +104,8 @@ def _statements(text: str, region: Span, prose: bool) -> Iterator[Span]:
     start, stop = region
     while start < stop:
         reach = min(stop, start + MAX_SENTENCE_CHARS)
-        boundary = (_SENTENCE_END if prose else _LINE_END).search(text, start, reach)
+        ends = _SENTENCE_END if prose else _LINE_END
+        boundary = _BLANK_LINES.match(text, start, reach) or ends.search(text, start, reach)
         end = boundary.end() if boundary else stop if reach == stop else _soft_break(text, start)
         yield start, end
         start = end

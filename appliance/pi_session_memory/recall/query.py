@@ -20,7 +20,7 @@ SPENT_SPREAD = 4.0  # off that, once the whole allowance is spent
 SPENT_BAR = 3.0  # the confidence that a prompt then needs
 SEARCH_CANDIDATES = 240
 NEAR_MISSES = 5
-ONCE_PROSE, ONCE_BEST = 600, 250  # what `prepare` embeds: the newest prose, and the best passages of each round
+ONCE_PROSE, ONCE_BEST = 1000, 250  # what `prepare` embeds: the newest prose, and the best passages of each round
 
 CUT = "Weaker matches were cut: narrow the query. hydrate_session_memory opens any id in full."
 WHOLE = "These are excerpts: hydrate_session_memory opens any id in full."

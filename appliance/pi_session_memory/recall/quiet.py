@@ -26,7 +26,7 @@ class Bar(msgspec.Struct, frozen=True):
 
 
 WITH_VECTORS = Bar(
-    cosine=17.57, share=0.57, unfamiliar=-1.18, unfamiliar_if_small=0.9, looks_back=3.06, small=6.84, bias=-6.63
+    cosine=16.94, share=0.58, unfamiliar=-1.13, unfamiliar_if_small=0.87, looks_back=2.88, small=6.53, bias=-6.09
 )
 TERMS_ONLY = Bar(
     cosine=0.0, share=7.86, unfamiliar=-1.18, unfamiliar_if_small=1.11, looks_back=2.93, small=3.16, bias=-0.57

@@ -18,20 +18,23 @@ FADE = 0.7
 FEW_TEXTS = 30  # added to the count, so that in a tiny session a term that every text holds still has weight
 RELATED = 0.18  # a turn gives no candidates unless it has a term of the subject, or a cosine above this
 CLOSE = 0.3  # and no turn does unless some passage has such a term, or a cosine above this
+# Shared terms stand in for a missing vector, so that one set of weights serves a partly embedded index.
+LIKELY_COSINE, COSINE_PER_SHARE = 0.1, 0.6
+LIKELY_BEST = 0.2  # the best of a turn's vectors beats that estimate by about this much
 
 
 class Weights(msgspec.Struct, frozen=True):
     """Fitted by `python -m verify.bench_recall_fit`."""
 
-    meaning: float = 5.85  # the cosine
-    topic: float = 9.85  # the best cosine in the same turn
+    meaning: float = 5.94  # the cosine
+    topic: float = 9.36  # the best cosine in the same turn
     terms: float = 3.54  # the rarity of the query's terms in and around it, or in its command or path
-    terms_in_prose: float = -1.65  # people paraphrase, and tools do not
+    terms_in_prose: float = -1.64  # people paraphrase, and tools do not
     prose: float = 4.75
-    output: float = 1.72
+    output: float = 1.74
     narration: float = -1.85
     bulk: float = -0.85  # the log of the length of its part
-    length: float = 1.23  # the log of its own
+    length: float = 1.22  # the log of its own
     recency: float = 1.68
 
 
@@ -84,7 +87,8 @@ def match(index: Index, query: Query, visible: Flags) -> Matches:
     if (vector := index.vector(query.text)) is not None:
         cosine = np.where(visible, index.vectors.cosines(vector, index.texts).take(table.text), cosine)
     share = own / np.float32(whole)
-    meaning = np.where(np.isnan(cosine), _likely_cosine(share), cosine)
+    missing = np.isnan(cosine) & visible
+    meaning = np.where(missing, LIKELY_COSINE + COSINE_PER_SHARE * share, np.nan_to_num(cosine))
     turns = table.turns()
 
     def best_in_turn(values: NDArray[Any]) -> NDArray[Any]:
@@ -93,7 +97,7 @@ def match(index: Index, query: Query, visible: Flags) -> Matches:
     prose = table.kind <= PROSE
     features = {
         "meaning": meaning,
-        "topic": best_in_turn(meaning),
+        "topic": best_in_turn(meaning + missing * np.float32(LIKELY_BEST)),
         "terms": around,
         "terms_in_prose": around * prose,
         "prose": prose,
@@ -138,8 +142,3 @@ def _nearness(rows: Rows, length: int) -> Scores:
     for distance in range(REACH, -1, -1):
         padded[rows + (REACH - distance)] = padded[rows + (REACH + distance)] = FADE**distance
     return padded[REACH:-REACH]
-
-
-def _likely_cosine(share: Scores) -> Scores:
-    """Stands in for a vector that is missing, so that one set of weights serves a partly embedded index."""
-    return np.float32(0.1) + np.float32(0.6) * share
