@@ -14,7 +14,7 @@ def draw(path: Path, sizes: Sequence[int], curves: Mapping[str, Sequence[float]]
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
     axes.axvline(default, color="#bbbbbb", linestyle=":")
-    axes.annotate("the limit in Pi", (default, 2), xytext=(4, 0), textcoords="offset points", color="#555555")
+    axes.annotate("the limit in Pi", (default, 95), xytext=(4, 0), textcoords="offset points", color="#555555")
     for (name, shares), colour in zip(curves.items(), COLOURS, strict=False):
         axes.plot(sizes, [100 * share for share in shares], marker="o", markersize=4, color=colour, label=name)
     axes.set_xscale("log", base=2)
