@@ -2,14 +2,18 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from deploy import install, node
-from deploy.shell import Stop
+from deploy import bundle, install, node
+from deploy.image import DEFAULT_IMAGE
+from deploy.shell import Stop, attempt
+from verify.air_gap import flip
+from verify.container import write_podman
 
 
 @pytest.fixture
@@ -77,3 +81,48 @@ def test_the_earlier_extension_is_found_by_its_npm_source_before_it_is_downloade
     (install.own_folder().parent / "settings.json").write_text(json.dumps({"packages": [{"source": source}]}))
     with pytest.raises(Stop, match=f"pi remove {source}$"):
         install.check_pi()
+
+
+@pytest.fixture
+def far_side(tmp_path, monkeypatch):
+    """A tiny bundle, and a podman that answers from variables. verify_bundle has the real ones."""
+    podman = """
+    case "$1 $2" in
+    "info "*) echo "${HOST:-arm64 overlay}" ;;
+    "image inspect") [ "$3" = --format ] && echo "${LOADED:-1d}" || echo "$FACTS" ;;
+    "save "*) echo layers >"${3#--output=}" ;;
+    "run "*) exit "${DOCTOR:-0}" ;;
+    esac"""
+    node.write_commands(tmp_path / "bin")
+    monkeypatch.setenv("PATH", write_podman(tmp_path / "bin", podman)["PATH"])
+    monkeypatch.setenv("FACTS", json.dumps([{"Id": "1d", "Architecture": "arm64", "Size": 7, "Labels": None}]))
+    return bundle.write(DEFAULT_IMAGE, tmp_path / "my stick")
+
+
+def test_the_bundles_extension_still_loads_once_the_bundle_is_gone(far_side, pi):
+    assert attempt("sh", far_side / "install.sh").returncode == 0
+    shutil.rmtree(far_side)
+    assert "Recall: on" in pi(memory=False, discover=True).command("/memory status")
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "cause"),
+    [("HOST", "amd64 overlay", "is for arm64"), ("HOST", "arm64 vfs", "vfs"), ("LOADED", "2e", "with the id 1d")],
+)
+def test_the_bundle_installs_nothing_on_an_unfit_host(far_side, variable, value, cause):
+    done = attempt("sh", far_side / "install.sh", env={**os.environ, variable: value})
+    assert done.returncode == 1
+    assert cause in done.stderr
+    assert not install.own_folder().exists()
+
+
+@pytest.mark.parametrize("damage", [flip, Path.unlink])
+def test_a_damaged_bundle_is_refused_by_the_files_name(far_side, damage):
+    damage(far_side / "image.tar")
+    done = attempt("sh", far_side / "install.sh")
+    assert done.returncode == 1
+    assert "image.tar" in done.stderr
+
+
+def test_the_bundle_fails_when_doctor_does(far_side):
+    assert attempt("sh", far_side / "install.sh", env={**os.environ, "DOCTOR": "1"}).returncode == 1
