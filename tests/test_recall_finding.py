@@ -244,3 +244,12 @@ def test_preparing_for_one_prompt_gives_the_complete_indexes_block(indexed):
     prompt, index = "When does the backup run?", indexed(session, complete=False)
     prepare(index, prompt)
     assert block(index, prompt) == block(indexed(session), prompt) != ""
+
+
+def test_filler_stays_out_of_a_block_but_can_be_searched_for(indexed):
+    session = Session()
+    session.turn("The staging bucket is called heron-artifacts-7.", "Perfect, thanks.")
+    session.compact()
+    index = indexed(session)
+    assert [hit.text for hit in search(index, "perfect").hits][:1] == ["Perfect, thanks."]
+    assert "Perfect" not in block(index, "What is the staging bucket called?")

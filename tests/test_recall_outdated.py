@@ -6,7 +6,7 @@ import pytest
 from building import Session
 from recalling import block, embedder, indexed  # noqa: F401
 
-from pi_session_memory.recall.block import quote
+from pi_session_memory.recall.block import piece, quote
 from pi_session_memory.recall.corrections import with_corrections
 from pi_session_memory.recall.query import recall, search
 
@@ -189,3 +189,18 @@ def test_reports_and_listings_are_marked_once_their_files_change(indexed):
     session.tool("bash", "gone", command="rm styles/*")
     marks = [corrections_of(indexed(session), id)[0].mark for id in ids]
     assert marks == ["outdated", "files edited since", "files edited since", "outdated"]
+
+
+def test_a_correction_that_an_earlier_block_holds_comes_again_with_the_old_value(indexed):
+    session = Session()
+    session.turn("Use port 7001")
+    fresh = session.turn("Port 7001 is taken, so for the port use 7450")
+    session.compact()
+    index = indexed(session)
+    entry = index.branch.get(fresh)
+    text = block(
+        index,
+        "Do we use port 7001, or is it taken?",
+        shown=[piece(index.branch, quote(index.branch, entry, entry.text))],
+    )
+    assert ("Use port 7001" in text, "7450" in text) == (True, True)

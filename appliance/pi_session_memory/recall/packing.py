@@ -16,9 +16,10 @@ from pi_session_memory.recall.passages import Kind
 from pi_session_memory.recall.prompt import SMALL_TALK
 from pi_session_memory.recall.table import Rows, Scores
 from pi_session_memory.recall.terms import terms
-from pi_session_memory.recall.withheld import Seen
+from pi_session_memory.recall.withheld import SHORTEST_REPEAT, Seen
 
 LABEL_CHARS = 35  # about; the exact size is checked before an item goes in
+SHARED_LABEL_CHARS = 13  # what is charged for it once another passage of the entry is in
 REPEAT_COST = 3.0  # off the score of a passage whose terms another one in the block all has
 OUTDATED_COST = 0.5
 MISFITS = 5  # in a row, before the block counts as full
@@ -44,7 +45,8 @@ class _Block:
 
     def add(self, group: Sequence[Item], score: float, *, send: bool = True) -> bool:
         """Take all of `group` or none of it. What is not sent still takes its room."""
-        new = [item for item in group if not any(_covers(other, item) for other in self.items)]
+        held = [item for sent in self.groups for item in sent] if send else self.items  # a correction is sent again
+        new = [item for item in group if not any(_covers(other, item) for other in held)]
         cost = sum(self._cost(item) for item in new)
         if cost > self.room:
             return False
@@ -71,9 +73,17 @@ class _Block:
 
 
 def pack(
-    index: Index, rows: Rows, scores: Scores, limit: int, seen: Seen, *, lead: Sequence[Item] = (), outro: str = ""
+    index: Index,
+    rows: Rows,
+    scores: Scores,
+    limit: int,
+    seen: Seen,
+    *,
+    lead: Sequence[Item] = (),
+    outro: str = "",
+    sought: Sequence[str] = (),
 ) -> Packed:
-    """`lead` as far as it fits, then the best of `rows`.
+    """`lead` as far as it fits, then the best of `rows`. Filler is left out, unless it has all the `sought` terms.
 
     A passage that an earlier block holds keeps its place and is not sent, so asking again does not dig up worse ones.
     """
@@ -93,7 +103,8 @@ def pack(
             worth[nth], misfits = -np.inf, misfits + 1
             continue
         if nth not in groups:
-            groups[nth] = _group(index, row, block, seen)
+            skipped = _is_filler(table.words(row), Kind(table.kind[row]), sought)
+            groups[nth] = [] if skipped else _group(index, row, block, seen)
         group = groups[nth]
         if group and (charge := _charge(group, block)) > charged[nth] + 1e-6:
             charged[nth] = charge
@@ -108,9 +119,7 @@ def pack(
             if (position := int(table.position[row])) not in labelled:
                 labelled.add(position)
                 siblings = table.position[rows] == position
-                worth[siblings] += np.log(
-                    (chars[siblings] + LABEL_CHARS) / (chars[siblings] + len(GAP) + SHORTEST_REST / 2)
-                )
+                worth[siblings] += np.log((chars[siblings] + LABEL_CHARS) / (chars[siblings] + SHARED_LABEL_CHARS))
         else:
             misfits += 1
     return Packed(block.sent(), rows[left])
@@ -119,11 +128,7 @@ def pack(
 def _group(index: Index, row: int, block: _Block, seen: Seen) -> list[Item]:
     """The row and its corrections, less any sentence that a note has already quoted from it."""
     item = of_row(index.branch, index.table, row)
-    if (
-        _is_filler(item.text, Kind(index.table.kind[row]))
-        or seen.in_context(item)
-        or any(_covers(other, item) for other in block.items)
-    ):
+    if seen.in_context(item) or any(_covers(other, item) for other in block.items):
         return []
     if not seen.in_block(item):
         rest = _without(item, [other.text for other in block.items if _overlap(item, other)] + seen.excerpts(item))
@@ -133,8 +138,10 @@ def _group(index: Index, row: int, block: _Block, seen: Seen) -> list[Item]:
     return with_corrections(index, item)
 
 
-def _is_filler(text: str, kind: Kind) -> bool:
+def _is_filler(text: str, kind: Kind, sought: Sequence[str]) -> bool:
     """A bare "ok" or "Let me fix those lines:", which ranks only for the company that it keeps."""
+    if sought and set(terms(text)).issuperset(sought):
+        return False
     if kind == Kind.NARRATION and len(text) < FILLER_CHARS and not _SUBSTANCE.search(text):
         return True
     brief = kind in (Kind.ASSISTANT, Kind.NARRATION) or (kind == Kind.USER and len(text.split()) <= 2)
@@ -143,7 +150,7 @@ def _is_filler(text: str, kind: Kind) -> bool:
 
 def _without(item: Item, quoted: list[str]) -> Item | None:
     for text in quoted:
-        if text != item.text and len(text) >= SHORTEST_REST / 2 and text in item.text:
+        if text != item.text and len(text) >= SHORTEST_REPEAT and text in item.text:
             rest = max(item.text.split(text), key=len).strip()
             if len(rest) < SHORTEST_REST:
                 return None

@@ -112,7 +112,7 @@ def search(index: Index, query: str, *, limit: int = 16000) -> Found:
     scores = matches.scores(TUNING.weights)
     eligible = matches.eligible & ((matches.features["terms"] > 0) | (matches.cosine >= ranking.CLOSE))
     rows = ranking.best(index, scores, eligible, SEARCH_CANDIDATES)
-    packed = pack(index, rows, scores, limit, Seen(branch, (), context=False), outro=CUT)
+    packed = pack(index, rows, scores, limit, Seen(branch, (), context=False), outro=CUT, sought=asked.terms)
     if not packed.items:
         return Found(CUT if len(packed.left) else NOTHING, [], [])
     cut = len(packed.left) or len(rows) == SEARCH_CANDIDATES
