@@ -1,17 +1,21 @@
 """Formation's rules and the working set's contents."""
 
+from contextlib import closing
+
 import pytest
 from building import Session
 
+from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.errors import LimitError
 from pi_session_memory.notes.backlog import due
 from pi_session_memory.notes.candidates import user_statements
 from pi_session_memory.notes.hydration import hydrate
 from pi_session_memory.notes.listing import list_notes
 from pi_session_memory.notes.projection import project
-from pi_session_memory.notes.working_set import new_pin
+from pi_session_memory.notes.working_set import new_pin, select
 from pi_session_memory.recall.index import Index
 from pi_session_memory.session.branch import Change
+from pi_session_memory.session.ledger import Note
 
 
 def projected(session, prompt="Write a limerick about teapots", selected=None):
@@ -194,3 +198,16 @@ def test_an_old_note_from_tool_output_or_another_branch_is_no_rule():
     texts = projected(session, "Is the cache Redis?")
     assert ("upload" in texts["workingSet"], "Redis" in str(texts)) == (False, False)
     assert hydrate(session.branch(), orphan, "raw", 0, 16_000).missing == [elsewhere]
+
+
+@pytest.mark.laya
+def test_laya_weighs_the_rules_only_when_they_would_not_all_fit(laya, monkeypatch):
+    for name, value in laya.items():
+        monkeypatch.setenv(name, value)
+    notes = [
+        Note(str(n), "observation", f"Give the handler number {n} a generous timeout.", standing=True)
+        for n in range(40)
+    ]
+    with closing(Judge()) as judge:
+        assert select(notes[:3], "Add a handler", judge) == {}
+        assert select(notes, "Add a handler", judge).keys() == {note.id for note in notes}
