@@ -30,7 +30,7 @@ from pi_session_memory.errors import ModelError
 from pi_session_memory.models.checkpoint import Checkpoint, check_checkpoint, selected
 
 LENGTHS = (130, 320, 800)
-REPEATS = 5
+REPEATS = 3
 AVX2_ONLY = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",

@@ -1,5 +1,6 @@
 """Laya's process: `python -m pi_session_memory.decisions.child IDLE_SECONDS`. It reads what `process.Child` sends."""
 
+import gc
 import os
 import resource
 import sys
@@ -49,6 +50,7 @@ def _listen(requests: SimpleQueue[bytes]) -> None:
 def _serve(requests: SimpleQueue[bytes], replies: BinaryIO, idle_seconds: float) -> None:
     check_laya_code()
     tune_runtime()
+    gc.disable()  # loading makes many objects and no garbage
     with ThreadPoolExecutor(1) as pool:
         checking = pool.submit(check_checkpoint)  # hashes while torch is imported
         from pi_session_memory.decisions.engine import Engine
@@ -59,6 +61,8 @@ def _serve(requests: SimpleQueue[bytes], replies: BinaryIO, idle_seconds: float)
     if calibration is None:
         raise ModelError(f"{checkpoint.label} has no readouts; run `pi-session-memory setup`")
     engine = Engine(checkpoint.folder)
+    gc.freeze()
+    gc.enable()
     while True:
         request = msgspec.json.decode(requests.get(timeout=idle_seconds), type=Request)
         question = msgspec.json.decode(request.question, type=GATES[request.gate])

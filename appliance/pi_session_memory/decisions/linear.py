@@ -17,15 +17,22 @@ def kernel() -> str:
     return "fp16" if cpu.get("avx2") and "fbgemm" in torch.backends.quantized.supported_engines else "plain"
 
 
-def pack(kind: str, weight: Tensor, bias: Tensor | None = None) -> Linear:
-    """`x @ weight.T + bias`, in bf16 for that kernel and in fp32 for the others. Keeps no reference to `weight`."""
+def pack(kind: str, weight: Tensor, bias: Tensor | None, scratch: Tensor) -> Linear:
+    """`x @ weight.T + bias`, in bf16 for that kernel and in fp32 for the others. Keeps no reference to `weight`.
+
+    Weights are converted in `scratch`: a buffer of their own for each would leave holes all over the heap.
+    """
+
+    def converted(dtype: torch.dtype) -> Tensor:
+        return scratch.resize_(weight.numel() * dtype.itemsize).view(dtype).view(weight.shape).copy_(weight)
+
     if kind == "bf16":
-        blocked = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), 128)
+        blocked = torch.ops.mkldnn._reorder_linear_weight(converted(torch.bfloat16), 128)
         offset = None if bias is None else bias.bfloat16()
         return lambda x: torch.ops.mkldnn._linear_pointwise(x.bfloat16(), blocked, offset, "none", [], "")
     offset = None if bias is None else bias.float()
     if kind == "fp16":
-        packed = torch.ops.quantized.linear_prepack_fp16(weight.float(), offset)
+        packed = torch.ops.quantized.linear_prepack_fp16(converted(torch.float32), offset)
         return lambda x: torch.ops.quantized.linear_dynamic_fp16(x, packed)
     half = weight.clone()
     return lambda x: torch.nn.functional.linear(x, half.float(), offset)

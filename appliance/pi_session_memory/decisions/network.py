@@ -58,6 +58,7 @@ class _Weights:
 
     def __init__(self, path: Path) -> None:
         self._path, self._kernel = path, kernel()
+        self.scratch = torch.empty(0, dtype=torch.uint8)
         with safe_open(path, "pt") as file:
             self.names = set(file.keys())
 
@@ -70,7 +71,7 @@ class _Weights:
         return self.tensor(name)[ids].float()
 
     def linear(self, prefix: str) -> Linear:
-        return pack(self._kernel, self.tensor(f"{prefix}weight"), self._bias(prefix))
+        return pack(self._kernel, self.tensor(f"{prefix}weight"), self._bias(prefix), self.scratch)
 
     def norm(self, prefix: str, eps: float = 1e-5) -> Linear:
         weight = self.tensor(f"{prefix}weight").float()
@@ -189,4 +190,5 @@ def load_network(folder: Path, head_layers: int, actions: int) -> tuple[nn.Modul
     model.load_state_dict({name: weights.tensor(name) for name in model.state_dict()})
     layers = nn.ModuleList(_HeadLayer(weights, config.hidden_size, number) for number in range(head_layers))
     model.head = nn.ModuleDict({"layers": layers})
+    del weights.scratch
     return model.eval(), encoder

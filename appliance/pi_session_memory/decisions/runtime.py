@@ -4,8 +4,8 @@ import os
 
 _SETTINGS = {
     # Every length of text has its own compiled kernels, and by default a thousand are kept.
-    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
-    "LRU_CACHE_CAPACITY": "64",
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16",
+    "LRU_CACHE_CAPACITY": "16",
     # On a busy machine, a thread that spins for long takes the core that its partner is waiting for.
     "GOMP_SPINCOUNT": "10000",
     "TOKENIZERS_PARALLELISM": "false",
