@@ -57,7 +57,11 @@ export class Worker {
 		const ms = this.state === "warm" && !this.connection?.failure ? DEADLINE_MS : FIRST_DEADLINE_MS;
 		try {
 			if (!due || this.state === "stalled") return [];
-			const { projections } = await this.ask("project", { window, waitMs: ms / 2 }, ms);
+			const end = Date.now() + ms;
+			// What is left after sending a large session is shared between the index and the answer.
+			const waitMs = () => Math.max(0, Math.floor((end - Date.now()) / 2));
+			const answer = this.sync().then(() => this.call("project", { window, waitMs: waitMs() }));
+			const { projections } = await within(ms, answer);
 			if (!projections?.every?.(isSound)) throw new WorkerError("garbled", "the worker sent an unfit block");
 			this.starts = 1;
 			return projections;

@@ -7,7 +7,7 @@ from pi_session_memory.session.own_words import statements
 from pi_session_memory.session.records import NOTE_CHARS
 
 _SHORTEST_FINDING = 40
-# Words that answer or point without naming anything.
+# Words that answer or point. Fewer than recall's small talk, in whose words "always ask first" is still a rule.
 _EMPTY = frozenset(
     """a again all also always an and any anymore approach b both but c can choose continue d decided do does don dont
     either ever first fine for former forward fourth from future go going good great i in instead is it just keep last
@@ -17,7 +17,7 @@ _EMPTY = frozenset(
 )
 
 
-def has_subject(text: str) -> bool:
+def _names_something(text: str) -> bool:
     """Whether `text` names something by itself, unlike "no, the second one"."""
     return any(word[0] not in _EMPTY and len(word[0]) > 1 for word in re.finditer(r"\w+", text.lower()))
 
@@ -26,7 +26,7 @@ def user_statements(text: str) -> list[str]:
     """The user's own sentences. One that only points back is quoted with the sentence before it, or not at all."""
     found: list[str] = []
     for sentence in statements(text):
-        if has_subject(sentence):
+        if _names_something(sentence):
             found.append(sentence)
         elif found and len(sentence.split()) > 2:
             pairs = (f"{found[-1]}{gap}{sentence}" for gap in (" ", "\n", "  "))

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from pi_session_memory.notes.backlog import context_tokens
-from pi_session_memory.notes.candidates import has_subject
 from pi_session_memory.notes.limits import FULL, SMALLEST, limits_for
 from pi_session_memory.notes.working_set import Rule, fitting, noted_rules, working_set
 from pi_session_memory.recall.block import Item, escape, quote, render, size
 from pi_session_memory.recall.index import Index
+from pi_session_memory.recall.prompt import parse
 from pi_session_memory.recall.query import Recall, Why, recall
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Entry
@@ -68,7 +68,7 @@ def _block(index: Index, prompt: str, window: int | None, lost: list[Item], show
     # A character is rarely more than a token, so this leaves most of the free room to the reply.
     if window and (room := (window - context_tokens(branch.entries, len(branch.entries))) // 2) < limit:
         limit, reason = room, "the context window is nearly full"
-    late = fitting(index, _late_rules(branch, shown, has_subject(prompt)), limit // 3)
+    late = fitting(index, _late_rules(branch, shown, bool(parse(prompt).subject)), limit // 3)
     if limit < max(SMALLEST, size(pins := render(branch, late))):  # only a pin goes in past the limits
         return Recall(pins, Why(reason))
     return recall(index, prompt, limit=limit, spent=used / limits.allowance, lead=[*late, *lost], shown=shown)

@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from pi_session_memory.models.files import check, snapshot
+from pi_session_memory.models.pins import PINS
+
 DIMENSIONS = 384
 MAX_TOKENS = 128
 MAX_CHARS = 1000
@@ -48,3 +51,8 @@ class Embedder:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         vector: Vector = self._session.run(None, inputs)[0][0].mean(axis=0)
         return vector / np.float32(np.linalg.norm(vector))
+
+
+def installed_embedder() -> Embedder:
+    """The pinned embedder if the cache holds it intact, else a ModelError. Never uses the network."""
+    return Embedder(check(snapshot(PINS.embedder), PINS.embedder.files))

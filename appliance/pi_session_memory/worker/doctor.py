@@ -7,10 +7,9 @@ import msgspec
 from pi_session_memory.decisions.gates import Keep
 from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.errors import ModelError
-from pi_session_memory.models.files import check, snapshot
 from pi_session_memory.models.pins import PINS
 from pi_session_memory.notes.projection import project
-from pi_session_memory.recall.embedder import Embedder
+from pi_session_memory.recall.embedder import installed_embedder
 from pi_session_memory.recall.index import Index
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Compaction, Entry, Part
@@ -46,7 +45,7 @@ def doctor_text(checks: list[Check]) -> str:
 
 def _embedder(index: Index) -> Check:
     try:
-        index.use(Embedder(check(snapshot(PINS.embedder), PINS.embedder.files)))
+        index.use(installed_embedder())
     except ModelError as error:
         return Check("embedder", "FAIL", str(error))
     return Check("embedder", "ok", f"{PINS.embedder.repository} matches its pins")

@@ -9,8 +9,6 @@ import msgspec
 
 from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.errors import ModelError, RequestError, ResyncError
-from pi_session_memory.models.files import check, snapshot
-from pi_session_memory.models.pins import PINS
 from pi_session_memory.notes.backlog import Backlog, due
 from pi_session_memory.notes.drafts import written
 from pi_session_memory.notes.formation import Formation
@@ -19,6 +17,7 @@ from pi_session_memory.notes.limits import FULL, limits_for
 from pi_session_memory.notes.listing import notes_text
 from pi_session_memory.notes.projection import project
 from pi_session_memory.notes.working_set import new_pin, recent_prompts, select
+from pi_session_memory.recall.embedder import installed_embedder
 from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.query import Why, search
 from pi_session_memory.session.branch import Branch
@@ -116,9 +115,7 @@ class Memory:
         self._loading.join(max(0.0, deadline - time.monotonic()))
 
     def _load_embedder(self) -> None:
-        from pi_session_memory.recall.embedder import Embedder
-
         try:
-            self.index.use(Embedder(check(snapshot(PINS.embedder), PINS.embedder.files)))
+            self.index.use(installed_embedder())
         except ModelError as error:
             self._embedder_problem = str(error)
