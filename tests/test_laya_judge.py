@@ -34,11 +34,12 @@ if len(starts.read_text()) > {times}:
 sys.stdin.readline()
 {fault}
 """
+OTHER = json.dumps({"type": "Answer", "id": 9, "verdict": {"p": 0, "accepted": False, "by": "laya"}})
 FAULTS = {
     "dies": "os._exit(3)",
     "garbage": "os.write(1, b'\\xff nonsense\\n'); time.sleep(600)",
     "half a line": 'os.write(1, b\'{"type": "Ans\')',
-    "another question's answer": 'os.write(1, b\'{"type":"Answer","id":9,"p":0,"accepted":false}\\n\')',
+    "another question's answer": f"print({OTHER!r}, flush=True)",
 }
 
 
@@ -89,6 +90,16 @@ def test_laya_keeps_more_than_the_default_and_never_less(judge):
     made, questions = judge(), [one.question for one in examples("keep") if one.held_out and one.label][:40]
     by_default = {question for question in questions if default_verdict(question).accepted}
     assert set() < by_default < {question for question in questions if made.judge(question).accepted}
+
+
+def test_a_rule_that_only_its_wording_saves_is_not_put_down_to_laya(judge, copied):
+    for path in (copied / "readouts").glob("*.json"):
+        calibration = json.loads(path.read_text())
+        calibration["readouts"]["keep"]["bias"] = -100
+        path.write_text(json.dumps(calibration))
+    made = judge()
+    verdicts = [made.judge(question) for question in (RULE, Keep("commit first"))]
+    assert [(verdict.accepted, verdict.by) for verdict in verdicts] == [(True, "default"), (False, "laya")]
 
 
 def test_a_gate_that_is_not_trusted_starts_no_child(judge):

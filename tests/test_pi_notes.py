@@ -8,6 +8,7 @@ from verify.pi import until
 from verify.provider import Reply
 
 RULE = "Never touch the generated folder."
+TABS = "We always indent with tabs here."
 UNRELATED = "Write a limerick about teapots"
 
 
@@ -23,12 +24,12 @@ def formed(running):
 
 def test_a_rule_from_the_first_turn_stands_after_three_compactions(pi, env):
     running = pi(env=env)
-    running.prompt(f"Add a health endpoint. {RULE} Commit first.")
+    running.prompt(f"Add a health endpoint. {RULE} Commit first. {TABS}")
     for prompt, _ in FILLER:
         running.prompt(prompt)
         running.compact()
-    (note,) = [note for note in formed(running) if note["text"] == RULE]
-    assert note["by"] == ("laya" if env else "default")
+    judged_by = {note["text"]: note["by"] for note in formed(running)}
+    assert judged_by[TABS] == ("laya" if env else "default")
     text = working_set(running.prompt(UNRELATED))
     assert RULE in text
     assert running.entry_id(RULE) in text
@@ -39,7 +40,7 @@ def test_a_rule_from_the_first_turn_stands_after_three_compactions(pi, env):
 @pytest.mark.laya
 def test_a_rule_just_before_a_mid_run_compaction_stands_while_laya_is_stalled(pi, provider, laya):
     running = pi(env=laya, config={"observeAfterTokens": 1})
-    running.prompt("We always indent with tabs here.")
+    running.prompt(TABS)
     formed(running)
     (child,) = under(under(running.pid, "pi_session_memory worker")[0].pid)
     child.suspend()

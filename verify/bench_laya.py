@@ -112,7 +112,8 @@ def agreement(inputs: int = 300) -> Agreement:
     same, hidden_error, marker_errors, read_stock = 0, 0.0, [], stock.reader()
     for question in questions:
         ours, theirs, readout = engine.read(question), read_stock(question), calibration.readouts[gate_of(question)]
-        same += verdict(readout, question, ours).accepted == verdict(readout, question, theirs).accepted
+        mine, reference = verdict(readout, question, ours), verdict(readout, question, theirs)
+        same += (mine.accepted, mine.by) == (reference.accepted, reference.by)
         hidden_error = max(hidden_error, _error(ours.hidden, theirs.hidden))
         marker_errors.append(_error(*markers[-2:]))
     return Agreement(inputs, same, hidden_error, marker_errors)

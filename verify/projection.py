@@ -3,12 +3,20 @@
 from pathlib import Path
 
 from deploy.image import HARDENED
+from pi_session_memory.decisions.defaults import default_verdict
+from pi_session_memory.decisions.gates import Keep
 from verify import container, example
 from verify.pi import Pi, until
 from verify.provider import Provider, Reply
 from verify.report import Report
 
 LAYA_SECONDS = 600.0
+# Lasting, but not worded as rules, so that no default can be why one is kept.
+SOFT_RULES = [
+    "Our customers are all on Postgres 14, so newer SQL features are out for this project.",
+    "Commit messages in this repo are written in the imperative, with no ticket numbers.",
+    "The staging database lives on port 5544 and is read-only.",
+]
 
 
 def check(report: Report, image: str, home: Path, *, installed: bool = False) -> None:
@@ -20,13 +28,20 @@ def check(report: Report, image: str, home: Path, *, installed: bool = False) ->
         if not runs:
             return
 
+        soft = [rule for rule in SOFT_RULES if not default_verdict(Keep(rule)).accepted]
+        for rule in soft:
+            pi.prompt(rule)
         example.play(pi)
-        rules, error = {pi.entry_id(rule): rule for rule in example.RULES}, pi.entry_id(example.ANSWER)
+        rules, error = {pi.entry_id(rule): rule for rule in soft}, pi.entry_id(example.ANSWER)
         pi.compact()
         last = pi.entry_id([*example.TURNS][-1])
         until(lambda: _formed(pi, last) or pi.warnings, "formation to read the session", LAYA_SECONDS)
         notes = {source: note for note in pi.entries("observation") for source in note["data"]["sourceEntryIds"]}
-        judges = {source: notes[source]["data"].get("by") for source in rules if source in notes}
+        judges = {
+            source: notes[source]["data"].get("by")
+            for source in rules
+            if source in notes and notes[source]["data"]["standing"]
+        }
         by_laya = set(judges.values()) == {"laya"}
         report.check(by_laya, "Laya, and no default, accepts a rule of the user's as a note", [judges, *pi.warnings])
         if not by_laya:

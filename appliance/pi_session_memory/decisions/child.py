@@ -67,7 +67,7 @@ def _serve(requests: SimpleQueue[bytes], replies: BinaryIO, idle_seconds: float)
         request = msgspec.json.decode(requests.get(timeout=idle_seconds), type=Request)
         question = msgspec.json.decode(request.question, type=GATES[request.gate])
         found = verdict(calibration.readouts[request.gate], question, engine.read(question))
-        _send(replies, Answer(request.id, found.p, found.accepted))
+        _send(replies, Answer(request.id, found))
 
 
 def _send(replies: BinaryIO, reply: Answer | Refusal | Crash) -> None:

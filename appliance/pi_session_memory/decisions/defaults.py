@@ -12,6 +12,7 @@ from pi_session_memory.decisions.gates import Keep, Question, Select, Verdict
 _MARKED, _WORDED, _PLAIN, _PASSING = 0.9, 0.7, 0.2, 0.05
 
 _SENTENCE = re.compile(r"(?<=[.!?])\s|\n")
+_LIST_START = re.compile(r":\s*\n\s*(?:[-*]|\d+[.)]) ")  # "never:" goes on in its first item
 _CLAUSE = re.compile(r"[,;:]\s|\s[-–—]+\s|\s(?:but|so|and(?= (?:dont|do not|never|always|no)\b))\s")
 _OPENING = re.compile(
     r"(?:\W|\d+[.)]|(?:ok|okay|alright|oh|ah|ugh|omf?g|hey|yes|yeah|nah|nope|and|but|so|also|please|pls|plz|btw|fyi"
@@ -40,6 +41,7 @@ _ONE_OFF = _any(rf"""
     until|till|while (?:i|im|it|its)
     for (?:this|that)(?! {_PROJECT})|never ?mind|maybe|perhaps|i (?:guess|wonder|suppose)|not sure|it says|before i
 """)
+_AT_HAND = re.compile(r"this (?:plan|change|fix|commit|pr|patch|draft|task|step) (?:must|should|has to)\b")
 _ASKING = re.compile(r"(?:why|whats?|how|where|which|who|(?:should|shall|can|could|would|do|did) (?:we|i|you))\b")
 # Orders that end with the turn, and talk about the conversation.
 _PASSING_VERB = _any(r"""
@@ -76,7 +78,8 @@ _STATES_RULE = _any(r"""
 
 def default_verdict(question: Question) -> Verdict:
     if isinstance(question, Keep):
-        p = max(map(_lasting, _SENTENCE.split(question.text.lower().replace("'", "").replace("’", ""))))
+        text = _LIST_START.sub(" ", question.text.lower().replace("'", "").replace("’", ""))
+        p = max(map(_lasting, _SENTENCE.split(text)))
         return Verdict(p, p >= _WORDED, "default")
     # Every note stays eligible for selection; nothing is hidden or inferred.
     return Verdict(0.5, True, "default") if isinstance(question, Select) else Verdict(0.0, False, "default")
@@ -88,7 +91,7 @@ def _lasting(sentence: str) -> float:
     asks = sentence.rstrip().endswith("?") or _ASKING.match(first)
     if _LASTING.search(sentence) and (not asks or _LASTING.match(first)):
         return _MARKED
-    if asks or _ONE_OFF.search(sentence):
+    if asks or _ONE_OFF.search(sentence) or _AT_HAND.match(first):
         return _PASSING
     worded = _FORBIDS.match(first) or _STATES_RULE.search(sentence) or any(map(_OPENS_RULE.match, clauses))
     return _WORDED if worded else _PLAIN

@@ -10,6 +10,7 @@ from pi_session_memory.decisions.readouts import Readout
 
 Floats = NDArray[np.float64]
 
+_PLAIN_LOG_ODDS = 4.0  # among the examples, such wording is about fifty times as common in a rule as elsewhere
 _DEPTHS = (0.5, 0.64, 0.72)  # the last layers serve the training task, and tell less about the text
 
 
@@ -27,9 +28,10 @@ def tapped_layers(layers: int) -> list[int]:
 
 
 def verdict(readout: Readout, question: Question, reading: Reading) -> Verdict:
-    p = float(sigmoid(reading.features @ readout.weights + readout.bias))
-    if is_plain_rule(question):
-        p = max(p, readout.threshold)
+    plain = is_plain_rule(question)
+    p = float(sigmoid(reading.features @ readout.weights + readout.bias + _PLAIN_LOG_ODDS * plain))
+    if plain and p < readout.threshold:
+        return Verdict(readout.threshold, True, "default")
     return Verdict(p, p >= readout.threshold, "laya")
 
 

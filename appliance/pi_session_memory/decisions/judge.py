@@ -49,13 +49,12 @@ class Judge:
     def judge(self, question: Question) -> Verdict:
         """Blocks. Of a text in several pieces, the piece with the highest p decides."""
         with self._asking:
-            answers = []
+            verdicts = []
             for piece in pieces(question) if self.trusts(gate_of(question)) else []:
                 if (answer := self._ask(piece)) is None:
                     return default_verdict(question)
-                answers.append(answer)
-        best = max(answers, key=lambda answer: answer.p, default=None)
-        return Verdict(best.p, best.accepted, "laya") if best else default_verdict(question)
+                verdicts.append(answer.verdict)
+        return max(verdicts, key=lambda verdict: verdict.p) if verdicts else default_verdict(question)
 
     def trusts(self, gate: str) -> bool:
         return gate in self.status().trusted

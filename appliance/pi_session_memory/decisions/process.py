@@ -10,6 +10,7 @@ from typing import IO, cast
 
 import msgspec
 
+from pi_session_memory.decisions.gates import Verdict
 from pi_session_memory.errors import ModelError
 
 COMMAND = (sys.executable, "-P", "-m", "pi_session_memory.decisions.child")
@@ -24,8 +25,7 @@ class Request(msgspec.Struct, frozen=True):
 
 class Answer(msgspec.Struct, frozen=True, tag=True):
     id: int
-    p: float
-    accepted: bool
+    verdict: Verdict
 
 
 class Refusal(msgspec.Struct, frozen=True, tag=True):
@@ -77,7 +77,7 @@ class Child:
         except ValueError:
             reply = None
         match reply:
-            case Answer() if reply.id == self._asked and 0 <= reply.p <= 1:
+            case Answer() if reply.id == self._asked and 0 <= reply.verdict.p <= 1:
                 return reply
             case Refusal(reason):
                 raise ModelError(reason)

@@ -25,6 +25,7 @@ STEP_SECONDS = 10.0  # the most work that a restart loses, one entry aside
 RELATED = 0.3
 SAME = 0.85
 RIVALS = 3
+STANDING = 0.9  # a note that Laya is less sure of can be recalled, but is not put before the model as a rule
 TYPED_STATEMENTS = 200  # a longer message is a paste, and only what reads as a rule is worth a verdict
 FINDINGS_PER_REPLY = 2
 REFLECTION_TRIES = 3
@@ -61,14 +62,17 @@ class Formation:
             replaced.update(note.id for note, _ in losers)
             if keep.accepted or losers:
                 # What replaces a rule takes its place, even if it would not have been kept alone.
-                standing = keep.accepted or any(note.standing for note, _ in losers)
+                sure = keep.accepted and (keep.p >= STANDING or default_verdict(Keep(text)).accepted)
+                standing = sure or any(note.standing for note, _ in losers)
                 drafts.append(_draft(entry, text, keep if keep.accepted else losers[0][1], standing, losers))
         return drafts
 
     def _from_assistant(self, entry: Entry) -> list[Draft]:
         if not self._judge.trusts("keep"):
             return []
-        new = [text for text in self._untaken(entry, findings(entry)) if not self._echoes(text)]
+        # The wording of a rule says much about a user's sentence, and nothing about an assistant's.
+        plain = (text for text in findings(entry) if not default_verdict(Keep(text)).accepted)
+        new = [text for text in self._untaken(entry, list(plain)) if not self._echoes(text)]
         judged = [(text, self._judge.judge(Keep(text))) for text in new]
         kept = [(text, verdict) for text, verdict in judged if verdict.accepted and verdict.by == "laya"]
         best = sorted(kept, key=lambda pair: -pair[1].p)[:FINDINGS_PER_REPLY]
