@@ -49,3 +49,20 @@ RUN cd /opt/pi-session-memory \
     && python -m compileall -qq --invalidation-mode unchecked-hash app/pi_session_memory \
     && python app/manifest.py < app/pins.json > manifest.json
 USER 65532:65532
+
+# All that the profiles differ in, apart from files. `podman build --env` and `--label` would write it into every cached
+# layer, from where it would reach the other profile's image, and make the id depend on earlier builds.
+ARG PI_SESSION_MEMORY_STAND_IN
+ARG PI_SESSION_MEMORY_LAYA_CODE
+ARG VERSION
+ARG PROFILE
+ARG PINS
+ARG PACKAGES
+ENV PI_SESSION_MEMORY_STAND_IN=${PI_SESSION_MEMORY_STAND_IN} \
+    PI_SESSION_MEMORY_LAYA_CODE=${PI_SESSION_MEMORY_LAYA_CODE}
+LABEL org.opencontainers.image.title="pi-session-memory" \
+    org.opencontainers.image.version="${VERSION}" \
+    pi-session-memory.profile="${PROFILE}" \
+    pi-session-memory.pins="${PINS}" \
+    pi-session-memory.packages="${PACKAGES}" \
+    pi-session-memory.manifest="/opt/pi-session-memory/manifest.json"

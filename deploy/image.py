@@ -24,8 +24,7 @@ class Recipe(msgspec.Struct):
     """recipe.json in an inputs folder: what the build takes that is not a file."""
 
     base: str
-    env: dict[str, str]
-    labels: dict[str, str]
+    arguments: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,8 @@ def inspect(image: str) -> Facts:
 def build(inputs: Path, *options: str) -> str:
     """The id of the image."""
     recipe = msgspec.json.decode((inputs / "recipe.json").read_bytes(), type=Recipe)
-    env = [f"--env={name}={value}" for name, value in recipe.env.items()]
-    labels = [f"--label={name}={value}" for name, value in recipe.labels.items()]
-    return build_stage("appliance", inputs, recipe.base, *env, *labels, *options)
+    arguments = [f"--build-arg={name}={value}" for name, value in recipe.arguments.items()]
+    return build_stage("appliance", inputs, recipe.base, *arguments, *options)
 
 
 def build_stage(stage: str, inputs: Path, base_image: str, *options: str) -> str:

@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import PathDistribution, version
 from pathlib import Path
@@ -13,14 +13,14 @@ from typing import Self
 import msgspec
 
 from deploy import ROOT, base, image, manifest, models, wheels
-from deploy.image import INSIDE, LABEL, TAGS, Profile, Recipe
+from deploy.image import INSIDE, TAGS, Profile, Recipe
 from deploy.shell import Stop, attempt, run, say
 from pi_session_memory.errors import ModelError
 from pi_session_memory.models.checkpoint import Selection
 from pi_session_memory.models.pins import PINS
 
 STAND_IN_LAYA = PINS.laya.wheels[-1]
-_ENV: dict[Profile, dict[str, str]] = {
+ENV: dict[Profile, dict[str, str]] = {
     "release": {"PI_SESSION_MEMORY_LAYA_CODE": f"{INSIDE}/laya/code.json"},
     "stand-in": {"PI_SESSION_MEMORY_STAND_IN": "1"},
 }
@@ -76,10 +76,11 @@ def gather(build: Build) -> None:
     shutil.copy(ROOT / "Containerfile", folder)
     _unpack_own(folder / "app")
     say("Installing the wheels on the base image, unless podman has that layer")
-    models.fit(folder, image.build_stage("runtime", folder, build.base), _ENV[build.profile])
-    pins = _pins(build)
-    (folder / "app" / "pins.json").write_text(json.dumps(pins), "utf-8")
-    recipe = Recipe(build.base, _ENV[build.profile], _labels(folder, pins))
+    models.fit(folder, image.build_stage("runtime", folder, build.base), ENV[build.profile])
+    pins = json.dumps(_pins(build))
+    (folder / "app" / "pins.json").write_text(pins, "utf-8")
+    labels = {"VERSION": version("pi-session-memory"), "PROFILE": build.profile, "PINS": pins}
+    recipe = Recipe(build.base, ENV[build.profile] | labels | {"PACKAGES": json.dumps(_licences(folder))})
     (folder / "recipe.json").write_bytes(msgspec.json.format(msgspec.json.encode(recipe)))
 
 
@@ -140,7 +141,8 @@ def _pins(build: Build) -> dict[str, object]:
     }
 
 
-def _labels(folder: Path, pins: Mapping[str, object]) -> dict[str, str]:
+def _licences(folder: Path) -> dict[str, str]:
+    """Of each package that goes into the image."""
     packages = {}
     for wheel in sorted(folder.glob("*/*.whl")):
         with zipfile.ZipFile(wheel) as archive:
@@ -148,9 +150,4 @@ def _labels(folder: Path, pins: Mapping[str, object]) -> dict[str, str]:
             package = PathDistribution(info).metadata
         if package["Name"] != "pip":
             packages[f"{package['Name']}=={package['Version']}"] = manifest.licence(package)
-    ours = {**pins, "packages": packages, "manifest": f"{INSIDE}/manifest.json"}
-    return {
-        "org.opencontainers.image.title": "pi-session-memory",
-        "org.opencontainers.image.version": version("pi-session-memory"),
-        **{LABEL + name: value if isinstance(value, str) else json.dumps(value) for name, value in ours.items()},
-    }
+    return packages

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from deploy.image import HARDENED, INSIDE, LABEL, Profile, inspect
-from deploy.inputs import STAND_IN_LAYA
+from deploy.inputs import ENV, STAND_IN_LAYA
 from deploy.models import EMBEDDER
 from deploy.shell import Stop, run
 from pi_session_memory.models.checkpoint import MANIFEST, WEIGHTS
@@ -27,6 +27,11 @@ def check(report: Report, image: str, profile: Profile) -> None:
     labels = inspect(image).labels
     if (found := labels.get(LABEL + "profile")) != profile:
         raise Stop(f"{image} is not a {profile} image: its label says {found}")
+    variables = dict(
+        line.split("=", 1) for line in container.inside(image, options=["--entrypoint=env"]).stdout.splitlines()
+    )
+    chosen = {name: variables[name] for env in ENV.values() for name in env if variables.get(name)}
+    report.check(chosen == ENV[profile], f"the image's variables select the {profile} profile alone", chosen)
     _compare(report, image, f"{INSIDE}/{EMBEDDER}", PINS.embedder.files, "the embedder's pin")
     if profile == "release":
         _compare(report, image, f"{INSIDE}/checkpoint", PINS.checkpoint.files, "the checkpoint's pin")
