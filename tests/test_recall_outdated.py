@@ -184,11 +184,11 @@ def test_reports_and_listings_are_marked_once_their_files_change(indexed):
     listing = session.tool("bash", "old.css", command="ls styles")
     status = session.tool("bash", "modified: site.css", command="git status")
     ids = (value, report, listing, status)
-    assert [corrections_of(indexed(session), id)[0].mark for id in ids] == ["files edited since", "", "", ""]
+    assert [corrections_of(indexed(session), id)[0].mark for id in ids] == ["before edits", "", "", ""]
     session.tool("edit", "done", path="site.css", oldText="color: #444444; padding", newText="color: black")
     session.tool("bash", "gone", command="rm styles/*")
     marks = [corrections_of(indexed(session), id)[0].mark for id in ids]
-    assert marks == ["outdated", "files edited since", "files edited since", "outdated"]
+    assert marks == ["outdated", "before edits", "before edits", "outdated"]
 
 
 def test_a_correction_that_an_earlier_block_holds_comes_again_with_the_old_value(indexed):
@@ -204,3 +204,17 @@ def test_a_correction_that_an_earlier_block_holds_comes_again_with_the_old_value
         shown=[piece(index.branch, quote(index.branch, entry, entry.text))],
     )
     assert ("Use port 7001" in text, "7450" in text) == (True, True)
+
+
+def test_work_in_hand_is_marked_once_any_edit_follows(indexed):
+    session = Session()
+    call = {"type": "toolCall", "id": "c", "name": "read", "arguments": {"path": "a.css"}}
+    passing = [
+        session.assistant("The footer is using the muted colour.", call),
+        session.assistant("Next steps: port the footer."),
+    ]
+    lasting = session.assistant("Terminals differ in how they draw dim text.")
+    assert [corrections_of(indexed(session), id)[0].mark for id in passing] == ["", ""]
+    session.tool("edit", "done", path="src/status.ts")
+    marks = [corrections_of(indexed(session), id)[0].mark for id in [*passing, lasting]]
+    assert marks == ["before edits", "before edits", ""]

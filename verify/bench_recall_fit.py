@@ -24,7 +24,7 @@ RANKING_PENALTY = 0.01  # on the square of each weight, in standard deviations o
 BAR_PENALTY = 0.002
 WINDOWS = (3, 30)  # entries on each side: cut-outs that stand for short sessions
 # What all needless blocks cost together, against 1 for all missed ones. Terms alone gain no recall from a lower cost.
-NEEDLESS_WITH_VECTORS, NEEDLESS_TERMS_ONLY = 0.25, 0.35
+NEEDLESS_WITH_VECTORS, NEEDLESS_TERMS_ONLY = 0.15, 0.35
 STEPS = 40
 
 Matrix = NDArray[np.float64]

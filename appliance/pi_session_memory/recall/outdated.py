@@ -11,13 +11,14 @@ MAX_COMMAND_CHARS = 600  # read of a command; the rest is usually a script or a 
 MAX_TEXT_CHARS = 8_000  # read of an edit or a reply
 
 OUTDATED = "outdated"
-EDITED = "files edited since"  # it may still hold
+EDITED = "before edits"  # it may still hold
 
 _WRITING_TOOLS = ("edit", "write")
 _CHANGE_OF_FOLDER = re.compile(r"\A\s*cd \S+ *(?:&&|;|\n)")
 _TRIMMING = re.compile(r" 2>(?:&1|/dev/null)| \| (?:head|tail)\b[^|&;]*")
 _FILE = re.compile(r"(?<![\w./~-])[\w./~-]*\w\.[A-Za-z]\w{0,7}(?![\w./-])")
 _TREE_STATE = re.compile(r"git (?:status|diff)\b")
+_TO_DO = re.compile(r"\b(?:next steps?|remaining|still (?:needs?|to do|missing)|to-?do|not yet)\b", re.IGNORECASE)
 _SURVEY = re.compile(r"(?<![\w./-])(?:ls|find|tree|rg|grep -\w*r\w*)\b")
 _RESHAPING = re.compile(r"\b(?:mv|rm|sed -\w*i|git (?:restore|reset|clean|stash))\b")
 _WRITING = re.compile(r"(?:\b(?:sed -\w*i|perl -\w*i|tee|mv|rm|git (?:checkout|restore))\b[^|&\n]*|(?<![=-])>>? ?\S+)")
@@ -39,6 +40,8 @@ class Changes:
         self._edited_out: dict[str, int] = {}  # values, by the position of the edit
         self._reported: dict[int, frozenset[str]] = {}  # by a turn's last reply, the files that the turn wrote
         self._turn_wrote: set[str] = set()
+        self._last_write = 0  # the position of the newest write
+        self._interim: set[int] = set()  # of replies that went on to call a tool
         self._tree_changed = 0  # the position of the newest write or commit
         self._tree_reshaped = 0  # of the newest command that moved, removed or rewrote files that it may not name
         self._asked = 0  # the position of the newest calls
@@ -47,7 +50,9 @@ class Changes:
     def add(self, position: int, entry: Entry) -> None:
         if entry.role == "assistant":
             self._asked, self._calls = position, entry.parts
-            if entry.parts and entry.parts[-1].role != "call":
+            if entry.parts and entry.parts[-1].role == "call":
+                self._interim.add(position)
+            elif entry.parts:
                 self._reported[position], self._turn_wrote = frozenset(self._turn_wrote), set()
         for part in entry.parts:
             if part.role == "result":
@@ -74,6 +79,7 @@ class Changes:
         for path in (written := _written_by(part)):
             self._written[_name(path)][path] = position, part.call_id
         self._turn_wrote.update(written)
+        self._last_write = position if written else self._last_write
         if _RESHAPING.search(gist(part.command)):
             self._tree_reshaped = self._tree_changed = position
         if written or "git commit" in part.command:
@@ -85,7 +91,9 @@ class Changes:
         if (position, part.call_id) in self._refused:
             return "not applied"
         changed = part.argument != "path" and self._written_after(position, part, part.path)
-        return OUTDATED if changed or part.argument == "oldText" else ""
+        if changed or part.argument == "oldText":
+            return OUTDATED
+        return EDITED if part.argument in ("newText", "content") and self._tree_reshaped > position else ""
 
     def _result_mark(self, position: int, part: Part, text: str) -> str:
         command = gist(part.command)
@@ -105,7 +113,11 @@ class Changes:
         if any(self._edited_out.get(value, 0) > position for value in distinctive_values(text)):
             return OUTDATED
         about = _files(part.text[:MAX_TEXT_CHARS]) | self._reported.get(position, frozenset())
-        changed = any(self._written_after(position, part, path) for path in about)
+        # Work in hand and lists of what is left describe just the things that the next edits change.
+        passing = position in self._interim or _TO_DO.search(part.text, 0, MAX_TEXT_CHARS)
+        changed = (passing and self._last_write > position) or any(
+            self._written_after(position, part, path) for path in about
+        )
         return EDITED if changed or (self._tree_changed > position and "committed" in text) else ""
 
     def _note_values(self, position: int, call_id: str) -> None:

@@ -9,6 +9,7 @@ from pi_session_memory.session.entries import Part
 from pi_session_memory.session.own_words import split_long, without_attachments
 
 PROSE_CHARS = 60  # a passage ends at the first boundary past this
+WHOLE_PROMPT_CHARS = 200  # in a short message of the user's, one sentence often qualifies the other
 TOOL_CHARS = 120
 BULK_CHARS = 280  # in a part over BULK_PART_CHARS, where finer passages would only cost memory
 BULK_PART_CHARS = 20_000
@@ -53,6 +54,8 @@ def passages(part: Part) -> Iterator[tuple[int, int, Kind]]:
         return
     for region, kind in _regions(part):
         enough = BULK_CHARS if len(text) > BULK_PART_CHARS else PROSE_CHARS if kind <= PROSE else TOOL_CHARS
+        if kind == Kind.USER and len(text) <= WHOLE_PROMPT_CHARS:
+            enough = WHOLE_PROMPT_CHARS * 2
         for start, end in _grouped(text, _statements(text, region, kind <= PROSE), enough):
             if _LETTER.search(text, start, end) and len(_BINARY.findall(text, start, end)) * 10 < end - start:
                 narrates = kind == Kind.ASSISTANT and (_NARRATION.match(text, start) or text[end - 1] == ":")

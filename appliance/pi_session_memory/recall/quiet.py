@@ -26,10 +26,10 @@ class Bar(msgspec.Struct, frozen=True):
 
 
 WITH_VECTORS = Bar(
-    cosine=16.94, share=0.58, unfamiliar=-1.13, unfamiliar_if_small=0.87, looks_back=2.88, small=6.53, bias=-6.09
+    cosine=16.17, share=0.47, unfamiliar=-1.04, unfamiliar_if_small=0.78, looks_back=2.69, small=6.22, bias=-5.4
 )
 TERMS_ONLY = Bar(
-    cosine=0.0, share=7.86, unfamiliar=-1.18, unfamiliar_if_small=1.11, looks_back=2.93, small=3.16, bias=-0.57
+    cosine=0.0, share=7.59, unfamiliar=-1.18, unfamiliar_if_small=1.04, looks_back=2.96, small=3.35, bias=-0.52
 )
 
 

@@ -38,7 +38,18 @@ class Weights(msgspec.Struct, frozen=True):
     recency: float = 1.68
 
 
-WEIGHTS = Weights()
+WEIGHTS = Weights(
+    meaning=5.93,
+    topic=9.43,
+    terms=3.54,
+    terms_in_prose=-1.65,
+    prose=4.76,
+    output=1.75,
+    narration=-1.85,
+    bulk=-0.86,
+    length=1.25,
+    recency=1.67,
+)
 
 
 class Matches(msgspec.Struct, frozen=True):
