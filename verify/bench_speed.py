@@ -19,6 +19,7 @@ import psutil
 from deploy.image import HARDENED
 from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.models.files import fetch
+from pi_session_memory.models.home import home
 from pi_session_memory.models.pins import PINS
 from verify import container
 from verify.bench_sessions import write_session
@@ -58,12 +59,12 @@ class Bench:
             with Provider(_one_tool_call) as provider, self.pi(provider, options, session) as pi:
                 pi.prompt("ok")
                 until(lambda: _progress(pi)[0], "the lexical index", LONG)
-                busy = "embedding and forming notes" if _uses_laya(pi) else "embedding"
-                self._prompts(pi, f"{entries:,} entries, {busy}", lambda: not all(_progress(pi)))
-                until(lambda: all(_progress(pi)), "the background work", LONG)
+                self._prompts(pi, f"{entries:,} entries, embedding", lambda: not _progress(pi)[1])
+                until(lambda: _progress(pi)[1], "the embeddings", LONG)
                 self._prompts(pi, f"{entries:,} entries, index complete", lambda: True)
 
     def _prompts(self, pi: Pi, title: str, going: Callable[[], bool]) -> None:
+        title += "" if _progress(pi)[2] else ", Laya busy" if _uses_laya(pi) else ", forming notes"
         pi.command("/stopwatch")
         before = len(pi.entries("projection"))
         for number, prompt in enumerate(self.prompts):
@@ -84,8 +85,8 @@ class Bench:
         ratio = f"{self.stock_ms / high:.0f}x" if self.stock_ms else "-"
         print(f"  {title:46} {median:10.1f} {high:6.1f} {other:11.2f} {blocks:3}/{len(prompts):<3} {ratio:>17}")
 
-    def resume(self, options: Options) -> None:
-        for copies in (1, 10):
+    def resume(self, options: Options, *sizes: int) -> None:
+        for copies in sizes:
             session = self.session(self.sessions[:1], copies=copies)
             size = session.stat().st_size / 1e6
             with Provider() as provider:
@@ -103,8 +104,8 @@ class Bench:
                 f"(Pi alone {alone:.2f} s); fully embedded at {embedded:.1f} s"
             )
 
-    def formation(self, options: Options) -> None:
-        for entries in (1_000, 10_000):
+    def formation(self, options: Options, *sizes: int) -> None:
+        for entries in sizes:
             with Provider() as provider, self.pi(provider, options, self.session([self.megabyte], entries)) as pi:
                 start, formed, peak = time.perf_counter(), 0.0, 0.0
                 while not all(state := _progress(pi)):
@@ -153,16 +154,19 @@ def main(folder: Path) -> None:
         print("A local worker without Laya")
         local = Options(env=kept | NO_LAYA)
         bench.delays(local)
-        bench.resume(local)
-        bench.formation(local)
+        bench.resume(local, 1, 10)
+        bench.formation(local, 1_000, 10_000)
         bench.commands(CLI)
+        if bench.stock_ms:
+            print("A local worker with Laya")
+            bench.formation(Options(env=kept | {"PI_SESSION_MEMORY_HOME": str(home())}), 1_000)
         if not image:
             print("Skipped the container: name an image in PI_SESSION_MEMORY_IMAGE")
             return
         print(f"The container {image}")
         contained = container.pi_options(image, Path(scratch, "home"))
         bench.delays(contained)
-        bench.resume(contained)
+        bench.resume(contained, 1)
         bench.commands([container.podman_path(), *HARDENED, image])
 
 

@@ -10,13 +10,14 @@ from pi_session_memory.notes.working_set import Rule, fitting, noted_rules, work
 from pi_session_memory.recall.block import Item, escape, quote, render, size
 from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.prompt import parse
-from pi_session_memory.recall.query import Recall, Why, recall
+from pi_session_memory.recall.query import Recall, Why, prepare, recall
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Entry
 from pi_session_memory.session.own_words import split_long, without_attachments
 from pi_session_memory.session.records import Clearing, Piece, Projection, sources_of, text_of
 
 TOGETHER_SECONDS = 0.5
+FIRST_VECTORS = 100  # recall nearly as well as all of them
 
 
 class Projected(msgspec.Struct, frozen=True):
@@ -24,7 +25,8 @@ class Projected(msgspec.Struct, frozen=True):
     why: Why
 
 
-def project(index: Index, window: int | None, selected: Mapping[str, float]) -> Projected:
+def project(index: Index, window: int | None, selected: Mapping[str, float], *, patient: bool = False) -> Projected:
+    """With `patient`, the prompt can wait for the vectors of its best candidates."""
     branch, limits = index.branch, limits_for(window)
     prompts, just_compacted = _unsent(branch)
     compaction = branch.compaction
@@ -43,6 +45,9 @@ def project(index: Index, window: int | None, selected: Mapping[str, float]) -> 
         shown += [piece for piece in pieces if piece.sources]
 
     prompt = "\n".join(without_attachments(entry.text) for entry in running)
+    progress = index.progress()
+    if patient and not progress.queued and progress.embedded < progress.embeddable:
+        prepare(index, prompt, passages=FIRST_VECTORS)
     found = _block(index, prompt, window, lost, shown)
     if found.pieces:
         projections.append(Projection("block", anchor.id, found.pieces, schema_version=1))

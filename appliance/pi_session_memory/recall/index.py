@@ -114,6 +114,11 @@ class Index:
         rows = rows[first[table.text[rows]] == rows]
         self.vectors.want(table.text[rows], lambda nth: table.words(rows[nth]))
 
+    def embed_now(self, rows: Rows) -> None:
+        """Wait for the vectors of these rows. Those that `step` has asked for go on arriving afterwards."""
+        self.embed(np.concatenate([rows, self._embeddable()]) if self._announced else rows)
+        self.vectors.fill(len(rows))
+
     def close(self) -> None:
         self.vectors.close()
 

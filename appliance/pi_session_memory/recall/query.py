@@ -9,7 +9,6 @@ from pi_session_memory.recall import quiet, ranking
 from pi_session_memory.recall.block import Item, heading, of_row, render
 from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.packing import pack
-from pi_session_memory.recall.passages import PROSE
 from pi_session_memory.recall.prompt import Query, parse, parse_prompt
 from pi_session_memory.recall.table import Flags, Rows, Scores
 from pi_session_memory.recall.withheld import Seen, visible_rows
@@ -20,7 +19,6 @@ SPENT_SPREAD = 4.0  # off that, once the whole allowance is spent
 SPENT_BAR = 3.0  # the confidence that a prompt then needs
 SEARCH_CANDIDATES = 240
 NEAR_MISSES = 5
-ONCE_PROSE, ONCE_BEST = 1000, 250  # what `prepare` embeds: the newest prose, and the best passages of each round
 
 CUT = "Weaker matches were cut: narrow the query. hydrate_session_memory opens any id in full."
 WHOLE = "These are excerpts: hydrate_session_memory opens any id in full."
@@ -122,19 +120,18 @@ def search(index: Index, query: str, *, limit: int = 16000) -> Found:
     return Found("".join(piece.text for piece in pieces), sorted(hits, key=lambda hit: -hit.score), sources)
 
 
-def prepare(index: Index, prompt: str, *, everything: bool = False) -> None:
-    """In place of `Index.complete`, for a process with one prompt or query: embeds only what may matter to it."""
+def prepare(index: Index, prompt: str, *, everything: bool = False, passages: int = 600) -> None:
+    """In place of `Index.complete`, when a prompt cannot wait for it: embeds the `passages` that may matter most."""
     index.read_all()
     query, visible = parse_prompt(prompt), visible_rows(index, out_of_context=not everything)
     if not visible.any() or index.vector(query.text) is None:
         return
-    wanted = np.flatnonzero(visible & (index.table.kind <= PROSE))[-ONCE_PROSE:]
+    wanted = _NO_ROWS
     for _ in range(2):  # the first round's vectors show which turns are on the subject
         matches = ranking.match(index, query, visible)
-        rows = ranking.best(index, matches.scores(TUNING.weights), visible & np.isnan(matches.cosine), ONCE_BEST)
+        rows = ranking.best(index, matches.scores(TUNING.weights), visible & np.isnan(matches.cosine), passages // 2)
         wanted = np.concatenate([wanted, rows])
-        index.embed(wanted)
-        index.vectors.fill()
+        index.embed_now(wanted)
 
 
 def _relevant(index: Index, query: Query, visible: Flags, spent: float, tuning: Tuning) -> tuple[str, Rows, Scores]:

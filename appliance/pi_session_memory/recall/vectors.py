@@ -52,16 +52,16 @@ class Vectors:
             self._slots, self._read, self._next = slots, read, 0
             self._changed.notify()
 
-    def fill(self) -> None:
-        """Embed all that is wanted, at full priority."""
+    def fill(self, first: int = CAPACITY) -> None:
+        """Embed the `first` of the wanted texts, at full priority."""
         if self.embedder is None:
             return
         with ThreadPoolExecutor(THREADS) as pool:
-            for done in [pool.submit(self._drain) for _ in range(THREADS)]:
+            for done in [pool.submit(self._drain, first) for _ in range(THREADS)]:
                 done.result()
         with self._changed:
             self._next = 0  # the idle thread may still be at work on one
-        self._drain()
+        self._drain(first)
 
     def cosines(self, query: Vector, texts: int) -> NDArray[np.float32]:
         """By text id, for ids below `texts`; NaN where there is no vector."""
@@ -91,9 +91,9 @@ class Vectors:
             with self._changed:
                 self._changed.wait_for(lambda: self._closed or self._next < len(self._slots))
 
-    def _drain(self) -> None:
+    def _drain(self, first: int = CAPACITY) -> None:
         assert self.embedder is not None
-        while not self._closed and (taken := self._take()):
+        while not self._closed and (taken := self._take(first)):
             slot, text, words = taken
             vector = self.embedder.embed(words)
             with self._changed:
@@ -101,10 +101,10 @@ class Vectors:
                     self._matrix[slot] = vector
                     self._filled[slot] = True
 
-    def _take(self) -> tuple[int, int, str] | None:
+    def _take(self, first: int) -> tuple[int, int, str] | None:
         with self._changed:
-            while self._next < len(self._slots):
-                filled = self._filled[self._slots[self._next : self._next + 256]]
+            while self._next < min(first, len(self._slots)):
+                filled = self._filled[self._slots[self._next : min(first, self._next + 256)]]
                 if filled.all():
                     self._next += len(filled)
                     continue

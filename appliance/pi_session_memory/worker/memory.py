@@ -26,6 +26,7 @@ from pi_session_memory.worker import protocol, reports
 from pi_session_memory.worker.doctor import doctor, doctor_text
 
 SEARCH_WAIT_MS = 5_000
+PATIENT_SECONDS = 0.3  # only the first prompt after a start has this much to spare
 
 Answer = msgspec.Struct | Callable[[], msgspec.Struct]
 
@@ -55,9 +56,9 @@ class Memory:
             case protocol.Sync():
                 return protocol.Synced(len(self.branch.entries))
             case protocol.Project():
-                self._catch_up(call.wait_ms)
+                patient = self._catch_up(call.wait_ms) >= PATIENT_SECONDS
                 self._limits = limits_for(call.window)
-                projected = project(self.index, call.window, self._selected)
+                projected = project(self.index, call.window, self._selected, patient=patient)
                 self._why = {call.leaf: projected.why}
                 return protocol.Projections(projected.projections)
             case protocol.Search():
@@ -108,11 +109,13 @@ class Memory:
             self._in_background(lambda: self._selected.update(select(backlog.notes, recent, self._judge)))
         return protocol.Formed(backlog.through, step.drafts, step.progress, warning)
 
-    def _catch_up(self, wait_ms: int) -> None:
+    def _catch_up(self, wait_ms: int) -> float:
+        """Index for up to `wait_ms`, and return the seconds left."""
         deadline = time.monotonic() + wait_ms / 1000
         while time.monotonic() < deadline and self.index.step():
             pass
         self._loading.join(max(0.0, deadline - time.monotonic()))
+        return deadline - time.monotonic()
 
     def _load_embedder(self) -> None:
         try:
