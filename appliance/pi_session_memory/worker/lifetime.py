@@ -2,6 +2,7 @@
 
 import os
 import queue
+import resource
 import signal
 import sys
 import threading
@@ -22,6 +23,7 @@ class Stdio:
         self._out = os.fdopen(os.dup(1), "wb")
         self._writing = threading.Lock()
         os.dup2(2, 1)  # whatever a library prints must not reach the protocol
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core file would put the session on disk
         signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # PID 1 has no default action
         sys.excepthook = lambda kind, _, trace: log_failure(kind, trace)
         threading.excepthook = lambda failure: log_failure(failure.exc_type, failure.exc_traceback)
