@@ -64,7 +64,8 @@ class Bench:
                 self._prompts(pi, f"{entries:,} entries, index complete", lambda: True)
 
     def _prompts(self, pi: Pi, title: str, going: Callable[[], bool]) -> None:
-        title += "" if _progress(pi)[2] else ", Laya busy" if _uses_laya(pi) else ", forming notes"
+        _, embedded, formed = _progress(pi)
+        title += ", Laya busy" if embedded and not formed and _uses_laya(pi) else ""
         pi.command("/stopwatch")
         before = len(pi.entries("projection"))
         for number, prompt in enumerate(self.prompts):
@@ -95,12 +96,12 @@ class Bench:
                     alone = bare.prompt("ok").received - start
                 start = time.perf_counter()
                 with self.pi(provider, options, session) as pi:
-                    first = pi.prompt(self.prompts[-1]).received - start
-                    sent = len(pi.entries("projection"))
+                    first = pi.prompt(_QUESTION).received - start
+                    sent = any(entry["data"]["kind"] == "block" for entry in pi.entries("projection"))
                     until(lambda: _progress(pi)[1], "the embeddings", LONG)
                     embedded = time.perf_counter() - start
             print(
-                f"  Resume {size:.1f} MB: first request at {first:.2f} s with {sent} projections "
+                f"  Resume {size:.1f} MB: first request at {first:.2f} s with {'a' if sent else 'NO'} block "
                 f"(Pi alone {alone:.2f} s); fully embedded at {embedded:.1f} s"
             )
 

@@ -43,7 +43,7 @@ class _Job(msgspec.Struct):
 
 
 class Index:
-    """Belongs to one thread, apart from `use` and `similarity`."""
+    """Belongs to one thread, apart from `use`, `is_behind` and `similarity`."""
 
     def __init__(self, branch: Branch) -> None:
         self.branch = branch
@@ -125,6 +125,12 @@ class Index:
     def progress(self) -> IndexProgress:
         embedded, embeddable = self.vectors.progress()
         return IndexProgress(len(self.table), embeddable, embedded, sum(map(len, self._jobs)), self._embed is not None)
+
+    def is_behind(self) -> bool:
+        """Whether more than a moment's indexing is left. Safe on any thread."""
+        embedded, embeddable = self.vectors.progress()
+        unread = sum(map(len, self._jobs)) > STEP_PASSAGES
+        return unread or (self._embed is not None and embeddable - embedded > STEP_PASSAGES)
 
     def vector(self, text: str) -> Vector | None:
         return self._embed(text) if self._embed is not None and understands(text) else None

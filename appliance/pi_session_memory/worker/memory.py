@@ -26,6 +26,7 @@ from pi_session_memory.worker import protocol, reports
 from pi_session_memory.worker.doctor import doctor, doctor_text
 
 SEARCH_WAIT_MS = 5_000
+YIELD_SECONDS = 0.25
 PATIENT_SECONDS = 0.3  # only the first prompt after a start has this much to spare
 
 Answer = msgspec.Struct | Callable[[], msgspec.Struct]
@@ -100,6 +101,9 @@ class Memory:
 
     def _form(self, backlog: Backlog, recent: str) -> protocol.Formed:
         self._loading.join()
+        # Laya takes every core, and beside the embedder it delays both that and the prompts.
+        while self._judge.status().trusted and self.index.is_behind():
+            time.sleep(YIELD_SECONDS)
         step = Formation(backlog, self._judge, self.index.similarity).step()
         laya = self._judge.status()
         warning = f"Laya {laya.state}: {laya.detail}" if laya.state in ("refused", "failed") else None
