@@ -92,6 +92,18 @@ def test_steering_messages_delivered_together_share_one_block(pi, provider, tmp_
     assert "ledger_ref" in text_of(after.messages[-3])
 
 
+def test_a_follow_up_message_gets_recall(compacted, provider):
+    running, _ = compacted
+    provider.script = in_turn(Reply("ok", delay=1.0))
+    running.send("ok")
+    until(lambda: provider.turns)
+    running.follow_up("Which column was missing when the migration failed?")
+    running.settle()
+    before, after = provider.turns
+    assert extends(after, before)
+    assert "ledger_ref" in text_of(after.messages[-2])
+
+
 def test_each_request_extends_the_one_before_across_a_resume(compacted, pi, provider):
     running, _ = compacted
     running.prompt("What is the staging bucket called?")
