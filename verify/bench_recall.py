@@ -14,6 +14,7 @@ from pi_session_memory.notes.limits import FULL
 from pi_session_memory.recall.embedder import Embedder, Vector
 from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.query import TUNING, Tuning, recall
+from pi_session_memory.session.records import text_of
 from verify.bench_recall_baselines import Baselines
 from verify.bench_recall_chart import draw
 from verify.bench_recall_data import Asked, Question, load
@@ -94,7 +95,7 @@ def _methods(sessions: Sequence[Asked], embedder: Embedder) -> dict[str, Method]
 
 
 def _block(index: Index, prompt: str, limit: int, tuning: Tuning) -> str:
-    return "".join(piece.text for piece in recall(index, prompt, limit=limit, everything=True, tuning=tuning).pieces)
+    return text_of(recall(index, prompt, limit=limit, everything=True, tuning=tuning).pieces)
 
 
 def _ask(sessions: Sequence[Asked], method: Method, limit: int) -> list[Outcome]:

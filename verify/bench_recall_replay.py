@@ -12,6 +12,7 @@ from pi_session_memory.recall.index import Index
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Compaction, Entry
 from pi_session_memory.session.reader import read_branch
+from pi_session_memory.session.records import text_of
 
 # Far less than a real window holds, so that every session is compacted, and the long ones several times.
 CONTEXT_CHARS = 100_000
@@ -47,7 +48,7 @@ def replay(path: Path, embedder: Embedder) -> Iterator[Turn]:
             for projection in projections:
                 append(Entry(f"{entry.id}-{projection.kind}", None, entry.time, record=projection))
             pieces = [piece for sent in projections if sent.kind == "block" for piece in sent.pieces]
-            yield Turn(entry.id, entry.text, "".join(piece.text for piece in pieces))
+            yield Turn(entry.id, entry.text, text_of(pieces))
     index.close()
 
 

@@ -12,7 +12,7 @@ from pi_session_memory.recall.packing import pack
 from pi_session_memory.recall.prompt import Query, parse, parse_prompt
 from pi_session_memory.recall.table import Flags, Rows, Scores
 from pi_session_memory.recall.withheld import Seen, visible_rows
-from pi_session_memory.session.records import Piece
+from pi_session_memory.session.records import Piece, sources_of, text_of
 
 SPREAD = 6.5  # how far below the best score a passage may be
 SPENT_SPREAD = 4.0  # off that, once the whole allowance is spent
@@ -116,8 +116,7 @@ def search(index: Index, query: str, *, limit: int = 16000) -> Found:
     cut = len(packed.left) or len(rows) == SEARCH_CANDIDATES
     pieces = render(branch, list(packed.items), outro=CUT if cut else WHOLE)
     hits = [Hit(item.entry_id, heading(item), item.text, round(score, 2)) for item, score in packed.items.items()]
-    sources = list(dict.fromkeys(id for piece in pieces for id in piece.sources))
-    return Found("".join(piece.text for piece in pieces), sorted(hits, key=lambda hit: -hit.score), sources)
+    return Found(text_of(pieces), sorted(hits, key=lambda hit: -hit.score), sources_of(pieces))
 
 
 def prepare(index: Index, prompt: str, *, everything: bool = False, passages: int = 600) -> None:

@@ -11,7 +11,7 @@ from pi_session_memory.recall.table import Flags
 from pi_session_memory.session.branch import Branch
 from pi_session_memory.session.entries import Entry
 from pi_session_memory.session.own_words import statements
-from pi_session_memory.session.records import Piece
+from pi_session_memory.session.records import Piece, text_of
 
 SHORTEST_REPEAT = 8  # a shorter text recurs by chance
 CONTEXT_PROSE_CHARS = 60_000  # searched for repeats that were cut into passages differently
@@ -77,7 +77,7 @@ class Seen:
 
     def __init__(self, branch: Branch, shown: Sequence[Piece], *, context: bool) -> None:
         self._shown = shown
-        self._blocks = "".join(piece.text for piece in shown)
+        self._blocks = text_of(shown)
         self._context = _context_prose(branch) if context else ""
 
     def in_block(self, item: Item) -> bool:
