@@ -5,9 +5,9 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.parsing import parse_entry
-from verify.provider import text_of
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.parsing import parse_entry
+from verify.harness.provider import text_of
 
 CLI = [sys.executable, "-m", "pi_session_memory"]
 START = 1_780_000_000

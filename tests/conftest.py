@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from deploy import ROOT
-from verify.pi import Options, Pi, home_variables
-from verify.provider import Provider
+from verify.harness.pi import Options, Pi, home_variables
+from verify.harness.provider import Provider
 
 CACHE = ROOT / ".cache" / "tests"
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from pi_session_memory.recall.embedder import Embedder
-from pi_session_memory.recall.index import Index
+from pi_session_memory.history.branch import Change
+from pi_session_memory.index.index import Index
+from pi_session_memory.models.embedder import Embedder
 from pi_session_memory.recall.query import recall
-from pi_session_memory.session.branch import Change
 
 
 @pytest.fixture(scope="session", params=["embedder", "terms alone"])

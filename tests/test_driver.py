@@ -1,6 +1,6 @@
 """The scripted provider and the Pi driver, which all other checks rest on."""
 
-from verify.provider import SUMMARY, Reply
+from verify.harness.provider import SUMMARY, Reply
 
 
 def test_a_compaction_takes_earlier_text_out_of_the_request(pi):

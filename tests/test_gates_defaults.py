@@ -9,9 +9,9 @@ from building import cli
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pi_session_memory.decisions.defaults import default_verdict
-from pi_session_memory.decisions.gates import Keep, Reflect, Select, Supersede, Verdict
-from pi_session_memory.decisions.questions import PIECE_BYTES, pieces
+from pi_session_memory.notes.gates.defaults import default_verdict
+from pi_session_memory.notes.gates.questions import Keep, Reflect, Select, Supersede, Verdict
+from pi_session_memory.notes.gates.wording import PIECE_BYTES, pieces
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_every_piece_of_a_note_meets_every_piece_of_its_rival():
 
 
 def test_the_judge_imports_no_torch():
-    code = "import sys; from pi_session_memory.decisions.judge import Judge; Judge().status(); print(*sys.modules)"
+    code = "import sys; from pi_session_memory.notes.gates.judge import Judge; Judge().status(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"torch", "laya", "transformers"}.isdisjoint(loaded)
 

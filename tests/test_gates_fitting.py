@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from pi_session_memory.decisions.calibration import examples
-from pi_session_memory.decisions.features import Reading, verdict
-from pi_session_memory.decisions.fitting import AIMS, Example, fit_readout
-from pi_session_memory.decisions.gates import Supersede
+from pi_session_memory.notes.gates.calibration import examples
+from pi_session_memory.notes.gates.features import Reading, verdict
+from pi_session_memory.notes.gates.fitting import AIMS, Example, fit_readout
+from pi_session_memory.notes.gates.questions import Supersede
 
 AIM = AIMS["supersede"]
 

@@ -18,9 +18,9 @@ from deploy.shell import Stop, attempt
 from pi_session_memory.models import checkpoint
 from pi_session_memory.models.files import sha256
 from pi_session_memory.models.pins import PINS
-from verify.air_gap import flip
-from verify.container import write_podman
-from verify.install import commit_all
+from verify.checks.air_gap import flip
+from verify.checks.install import commit_all
+from verify.harness.container import write_podman
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import pytest
 from deploy import bundle, install, node
 from deploy.image import DEFAULT_IMAGE
 from deploy.shell import Stop, attempt
-from verify.air_gap import flip
-from verify.container import write_podman
+from verify.checks.air_gap import flip
+from verify.harness.container import write_podman
 
 
 @pytest.fixture

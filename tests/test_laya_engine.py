@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from small_laya import build_small
 
-from pi_session_memory.decisions.gates import Keep, Reflect, Select, Supersede
-from pi_session_memory.decisions.questions import pieces
 from pi_session_memory.errors import LimitError
 from pi_session_memory.models.checkpoint import MANIFEST
-from verify.bench_laya import Stock, agreement
+from pi_session_memory.notes.gates.questions import Keep, Reflect, Select, Supersede
+from pi_session_memory.notes.gates.wording import pieces
+from verify.bench.engine import Stock, agreement
 
 pytestmark = pytest.mark.laya
 
@@ -36,7 +36,7 @@ def stock(folder):
 
 
 def engine(folder):
-    from pi_session_memory.decisions.engine import Engine
+    from pi_session_memory.notes.gates.engine import Engine
 
     return Engine(folder)
 
@@ -49,12 +49,12 @@ def assert_close(readings, expected, tolerance):
 
 @pytest.mark.parametrize(("kernel", "tolerance"), [("plain", 1e-4), ("fp16", 1e-4), ("bf16", 0.05)])
 def test_each_kernel_reads_what_stock_laya_reads(folder, stock, monkeypatch, kernel, tolerance):
-    from pi_session_memory.decisions import linear
+    from pi_session_memory.notes.gates import linear
 
     order = ["plain", "fp16", "bf16"]
     if order.index(kernel) > order.index(linear.kernel()):
         pytest.skip(f"this CPU has no {kernel} kernel")
-    monkeypatch.setattr("pi_session_memory.decisions.network.kernel", lambda: kernel)
+    monkeypatch.setattr("pi_session_memory.models.network.kernel", lambda: kernel)
     assert_close(map(engine(folder).read, QUESTIONS), stock, tolerance)
 
 

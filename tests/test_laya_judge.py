@@ -14,12 +14,12 @@ import pytest
 from building import cli
 from processes import alive, under
 
-from pi_session_memory.decisions.calibration import examples
-from pi_session_memory.decisions.defaults import default_verdict
-from pi_session_memory.decisions.gates import Keep, Reflect
-from pi_session_memory.decisions.judge import Judge, Supervision
-from pi_session_memory.decisions.process import COMMAND
-from verify.pi import until
+from pi_session_memory.notes.gates.calibration import examples
+from pi_session_memory.notes.gates.defaults import default_verdict
+from pi_session_memory.notes.gates.judge import Judge, Supervision
+from pi_session_memory.notes.gates.process import COMMAND
+from pi_session_memory.notes.gates.questions import Keep, Reflect
+from verify.harness.pi import until
 
 pytestmark = pytest.mark.laya
 
@@ -70,7 +70,7 @@ def flaky(tmp_path, fault, times):
 
 
 def children():
-    return under(os.getpid(), "decisions.child")
+    return under(os.getpid(), "gates.child")
 
 
 def test_the_child_starts_on_demand_at_low_priority_and_leaves_when_idle(judge, home):
@@ -155,12 +155,12 @@ def test_closing_ends_a_decision_that_is_under_way(judge, tmp_path):
 
 @pytest.mark.parametrize("answers", [0, 1], ids=["loading", "deciding"])
 def test_the_child_dies_with_its_parent(answers):
-    code = "from pi_session_memory.decisions import gates, judge\nmade = judge.Judge()\n"
+    code = "from pi_session_memory.notes.gates import gates, judge\nmade = judge.Judge()\n"
     code += "while True: print(made.judge(gates.Keep('a b c ' * 60)).by, flush=True)"
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as parent:
         try:
             assert [parent.stdout.readline() for _ in range(answers)] == ["laya\n"] * answers
-            until(lambda: under(parent.pid, "decisions.child"))
+            until(lambda: under(parent.pid, "gates.child"))
             (child,) = under(parent.pid)
         finally:
             parent.kill()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pi_session_memory.session.masking import MASK, mask, mask_argument
+from pi_session_memory.text.masking import MASK, mask, mask_argument
 
 BODY = "q8Zr2Lw0Vx7Nc4Tb9Ke1Hs6Yd3Mf5Pj0Ga8U"
 HEX = "9fceb02d0ae598e95dc970b74767f19372d61af8"

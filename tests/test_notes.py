@@ -5,17 +5,17 @@ from contextlib import closing
 import pytest
 from building import Session
 
-from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.errors import LimitError
+from pi_session_memory.history.branch import Change
+from pi_session_memory.history.ledger import Note
+from pi_session_memory.index.index import Index
+from pi_session_memory.memory.hydration import hydrate
+from pi_session_memory.memory.listing import list_notes
+from pi_session_memory.memory.projection import project
+from pi_session_memory.memory.working_set import new_pin, select
 from pi_session_memory.notes.backlog import due
 from pi_session_memory.notes.candidates import user_statements
-from pi_session_memory.notes.hydration import hydrate
-from pi_session_memory.notes.listing import list_notes
-from pi_session_memory.notes.projection import project
-from pi_session_memory.notes.working_set import new_pin, select
-from pi_session_memory.recall.index import Index
-from pi_session_memory.session.branch import Change
-from pi_session_memory.session.ledger import Note
+from pi_session_memory.notes.gates.judge import Judge
 
 
 def projected(session, prompt="Write a limerick about teapots", selected=None):

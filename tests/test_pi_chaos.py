@@ -10,8 +10,8 @@ from contextlib import suppress
 import psutil
 from processes import Faults, under
 
-from pi_session_memory.session.reader import read_branch
-from verify.pi import until
+from pi_session_memory.history.reader import read_branch
+from verify.harness.pi import until
 
 KILLS = 200
 THINGS = ["vendor", "fixtures", "snapshots", "locales", "migrations", "assets", "schemas", "licences"]

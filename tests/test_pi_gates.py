@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from building import Session, in_turn, working_set
 
-from verify.pi import until
-from verify.provider import Reply
+from verify.harness.pi import until
+from verify.harness.provider import Reply
 
 pytestmark = pytest.mark.laya
 

@@ -5,8 +5,8 @@ import json
 import pytest
 from building import Session, in_turn, working_set
 
-from verify.pi import until
-from verify.provider import Reply
+from verify.harness.pi import until
+from verify.harness.provider import Reply
 
 RULES = [f"Never edit the {name} folder." for name in ("generated", "vendor", "fixtures", "snapshots", "locales")]
 WRITTEN = "The model's own wording."

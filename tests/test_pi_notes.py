@@ -4,8 +4,8 @@ import pytest
 from building import FILLER, Session, blocks, in_turn, memory_texts, working_set
 from processes import under
 
-from verify.pi import until
-from verify.provider import Reply
+from verify.harness.pi import until
+from verify.harness.provider import Reply
 
 RULE = "Never touch the generated folder."
 TABS = "We always indent with tabs here."

@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 from building import FILLER, Session, blocks, extends, in_turn, memory_texts, project_facts, working_set
 
-from verify.pi import until
-from verify.provider import Reply, text_of
+from verify.harness.pi import until
+from verify.harness.provider import Reply, text_of
 
 ECHO = Reply(calls=[("bash", {"command": "echo hi"})])
 

@@ -10,7 +10,7 @@ import pytest
 from building import Session, blocks, memory_texts, project_facts
 from processes import HUNG, Faults, alive, under
 
-from verify.pi import until
+from verify.harness.pi import until
 
 QUESTION = "Which column was missing when the migration failed?"
 

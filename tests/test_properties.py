@@ -5,15 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pi_session_memory.errors import NotFoundError
-from pi_session_memory.notes.hydration import hydrate
-from pi_session_memory.notes.limits import limits_for
-from pi_session_memory.notes.listing import list_notes
-from pi_session_memory.notes.projection import project
+from pi_session_memory.history.branch import Branch, Change
+from pi_session_memory.history.parsing import parse_entry
+from pi_session_memory.index.index import Index
+from pi_session_memory.memory.hydration import hydrate
+from pi_session_memory.memory.limits import limits_for
+from pi_session_memory.memory.listing import list_notes
+from pi_session_memory.memory.projection import project
 from pi_session_memory.recall.block import CLOSING, escape, size
-from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.query import search
-from pi_session_memory.session.branch import Branch, Change
-from pi_session_memory.session.parsing import parse_entry
 
 quick = settings(derandomize=True, deadline=None, max_examples=120, database=None)
 

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recalling import block, embedder, indexed  # noqa: F401
 
-from pi_session_memory.recall.passages import MAX_SENTENCE_CHARS, passages
+from pi_session_memory.history.entries import Part
+from pi_session_memory.index.passages import MAX_SENTENCE_CHARS, passages
 from pi_session_memory.recall.query import search
-from pi_session_memory.session.entries import Part
 
 PROMPT = "What is the staging bucket called?"
 

@@ -6,8 +6,8 @@ import pytest
 from building import Session, project_facts
 
 from pi_session_memory.errors import LimitError, SessionError
-from pi_session_memory.session import reader
-from pi_session_memory.session.reader import read_branch
+from pi_session_memory.history import reader
+from pi_session_memory.history.reader import read_branch
 
 LINES = project_facts()[0].lines()
 CLEAN = "\n".join(LINES) + "\n"

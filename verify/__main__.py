@@ -13,9 +13,10 @@ from deploy import bundle, image, inputs, options
 from deploy.shell import Stop, say
 from pi_session_memory.errors import Error
 from pi_session_memory.models.files import UnavailableError
-from verify import air_gap, demo, gates, install, isolation, projection, release_path, weights
-from verify.pi import PiError
-from verify.report import Report
+from verify import demo
+from verify.checks import air_gap, gates, install, isolation, projection, release_path, weights
+from verify.checks.report import Report
+from verify.harness.pi import PiError
 
 
 @click.group()
@@ -41,7 +42,9 @@ def demo_command() -> None:
 def bench(folder: Path, part: str) -> None:
     """One part of the benchmarks, on the question set in FOLDER."""
     try:
-        importlib.import_module(f"verify.bench_{part}").main(*([] if part == "laya" else [folder]))
+        importlib.import_module(f"verify.bench.{part.replace('laya', 'engine')}").main(
+            *([] if part == "laya" else [folder])
+        )
     except UnavailableError as error:
         say(f"Skipped {part}: {error}")
 

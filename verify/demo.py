@@ -11,9 +11,9 @@ from deploy.shell import Stop, say
 from pi_session_memory.errors import ModelError
 from pi_session_memory.models.files import fetch
 from pi_session_memory.models.pins import PINS
-from verify import example
-from verify.pi import Options, Pi
-from verify.provider import Provider, Request, text_of
+from verify.harness import example
+from verify.harness.pi import Options, Pi
+from verify.harness.provider import Provider, Request, text_of
 
 FOLDER = ROOT / "build" / "demo"
 

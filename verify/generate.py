@@ -8,7 +8,7 @@ import click
 from msgspec import inspect
 
 from pi_session_memory.cli import cli
-from pi_session_memory.session.records import PREFIX, Retraction
+from pi_session_memory.history.records import PREFIX, Retraction
 from pi_session_memory.worker import protocol
 
 ROOT = Path(__file__).parent.parent

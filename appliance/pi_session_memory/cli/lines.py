@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from pi_session_memory.errors import RequestError
-from pi_session_memory.session.parsing import well_formed
+from pi_session_memory.history.parsing import well_formed
 
 T = TypeVar("T")
 

@@ -17,10 +17,10 @@ def setup() -> None:
 
     Work that is already done is skipped. If Laya cannot be had, recall is set up without it.
     """
-    from pi_session_memory.decisions.calibration import table
-    from pi_session_memory.decisions.setup import set_up_laya
     from pi_session_memory.models.files import UnavailableError, fetch
     from pi_session_memory.models.pins import PINS
+    from pi_session_memory.notes.gates.calibration import table
+    from pi_session_memory.notes.gates.setup import set_up_laya
 
     no_embedder = None
     try:
@@ -49,9 +49,9 @@ def decide(gate: str) -> None:
     import msgspec
 
     from pi_session_memory.cli.lines import read_lines, write_line
-    from pi_session_memory.decisions.gates import GATES
-    from pi_session_memory.decisions.judge import Judge
-    from pi_session_memory.session.parsing import clean
+    from pi_session_memory.history.parsing import clean
+    from pi_session_memory.notes.gates.judge import Judge
+    from pi_session_memory.notes.gates.questions import GATES
 
     with closing(Judge()) as judge:
         for question in read_lines(GATES[gate]):

@@ -24,7 +24,7 @@ def doctor(as_json: bool) -> None:
     from contextlib import closing
 
     from pi_session_memory.cli.lines import write_line
-    from pi_session_memory.decisions.judge import Judge
+    from pi_session_memory.notes.gates.judge import Judge
     from pi_session_memory.worker.doctor import doctor, doctor_text
 
     with closing(Judge()) as judge:

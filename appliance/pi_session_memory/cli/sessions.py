@@ -8,8 +8,8 @@ import click
 from pi_session_memory.errors import ModelError
 
 if TYPE_CHECKING:
-    from pi_session_memory.recall.index import Index
-    from pi_session_memory.session.branch import Branch
+    from pi_session_memory.history.branch import Branch
+    from pi_session_memory.index.index import Index
 
 _session = click.argument("session")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -36,9 +36,9 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
     import msgspec
 
     from pi_session_memory.cli.lines import read_lines, write_line
-    from pi_session_memory.notes.projection import preview
+    from pi_session_memory.history.records import sources_of, text_of
+    from pi_session_memory.memory.projection import preview
     from pi_session_memory.recall.query import prepare
-    from pi_session_memory.session.records import sources_of, text_of
 
     class Asked(msgspec.Struct):
         prompt: str
@@ -90,8 +90,8 @@ def hydrate(
     session: str, entry_id: str, depth: Literal["reflection", "observation", "raw"], offset: int, as_json: bool
 ) -> None:
     """Follow a note or an entry down to its exact text."""
-    from pi_session_memory.notes.hydration import hydrate
-    from pi_session_memory.notes.limits import FULL
+    from pi_session_memory.memory.hydration import hydrate
+    from pi_session_memory.memory.limits import FULL
 
     page = hydrate(_branch(session), entry_id, depth, offset, FULL.tool_reply)
     _print(page if as_json else page.text)
@@ -102,7 +102,7 @@ def hydrate(
 @_json
 def notes(session: str, as_json: bool) -> None:
     """List the notes on the active branch."""
-    from pi_session_memory.notes.listing import list_notes, notes_text
+    from pi_session_memory.memory.listing import list_notes, notes_text
 
     branch = _branch(session)
     _print(list_notes(branch) if as_json else notes_text(branch))
@@ -119,7 +119,7 @@ def trace(session: str, with_text: bool) -> None:
 
 
 def _branch(session: str) -> "Branch":
-    from pi_session_memory.session.reader import read_branch
+    from pi_session_memory.history.reader import read_branch
 
     skipped: list[int] = []
     branch = read_branch(session, skipped.append)
@@ -130,11 +130,11 @@ def _branch(session: str) -> "Branch":
 
 
 def _index(session: str) -> "Index":
+    from pi_session_memory.history.branch import Change
+    from pi_session_memory.index.index import Index
+    from pi_session_memory.models.embedder import Embedder
     from pi_session_memory.models.files import fetch
     from pi_session_memory.models.pins import PINS
-    from pi_session_memory.recall.embedder import Embedder
-    from pi_session_memory.recall.index import Index
-    from pi_session_memory.session.branch import Change
 
     index = Index(_branch(session))
     index.apply(Change([], index.branch.entries))

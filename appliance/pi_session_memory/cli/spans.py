@@ -6,9 +6,9 @@ from importlib.metadata import version
 
 import msgspec
 
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.entries import Entry
-from pi_session_memory.session.records import Projection, sources_of, text_of
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.entries import Entry
+from pi_session_memory.history.records import Projection, sources_of, text_of
 
 Attributes = Mapping[str, str | int | float | list[str]]
 

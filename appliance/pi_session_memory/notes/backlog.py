@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.entries import Compaction, Entry
-from pi_session_memory.session.ledger import Note
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.entries import Compaction, Entry
+from pi_session_memory.history.ledger import Note
 
 
 class Backlog(msgspec.Struct, frozen=True):

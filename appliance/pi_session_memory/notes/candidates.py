@@ -2,9 +2,9 @@
 
 import re
 
-from pi_session_memory.session.entries import Entry
-from pi_session_memory.session.own_words import statements
-from pi_session_memory.session.records import NOTE_CHARS
+from pi_session_memory.history.entries import Entry
+from pi_session_memory.history.records import NOTE_CHARS
+from pi_session_memory.text.own_words import statements
 
 _SHORTEST_FINDING = 40
 # Words that answer or point. Fewer than recall's small talk, in whose words "always ask first" is still a rule.

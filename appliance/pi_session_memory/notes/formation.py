@@ -9,15 +9,15 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from pi_session_memory.decisions.defaults import default_verdict
-from pi_session_memory.decisions.gates import Keep, Reflect, Supersede, Verdict
-from pi_session_memory.decisions.judge import Judge
+from pi_session_memory.history.entries import Entry
+from pi_session_memory.history.ledger import Note
+from pi_session_memory.history.records import MAX_SUPPORTS, Decision, Observation, Progress
 from pi_session_memory.notes.backlog import Backlog
 from pi_session_memory.notes.candidates import findings, normal, user_statements
 from pi_session_memory.notes.drafts import Draft, Replaces, observation_prompt, reflection_draft
-from pi_session_memory.session.entries import Entry
-from pi_session_memory.session.ledger import Note
-from pi_session_memory.session.records import MAX_SUPPORTS, Decision, Observation, Progress
+from pi_session_memory.notes.gates.defaults import default_verdict
+from pi_session_memory.notes.gates.judge import Judge
+from pi_session_memory.notes.gates.questions import Keep, Reflect, Supersede, Verdict
 
 Similarity = Callable[[str, Sequence[str]], list[float]]
 

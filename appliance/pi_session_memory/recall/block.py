@@ -6,15 +6,15 @@ from itertools import groupby, pairwise
 
 import msgspec
 
-from pi_session_memory.recall.outdated import gist
-from pi_session_memory.recall.passages import Kind
-from pi_session_memory.recall.table import Table
-from pi_session_memory.recall.wrapper import CLOSING as CLOSING
-from pi_session_memory.recall.wrapper import OPENING as OPENING
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.entries import Entry, Part
-from pi_session_memory.session.own_words import without_attachments
-from pi_session_memory.session.records import Piece
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.entries import Entry, Part
+from pi_session_memory.history.records import Piece
+from pi_session_memory.index.outdated import gist
+from pi_session_memory.index.passages import Kind
+from pi_session_memory.index.table import Table
+from pi_session_memory.index.wrapper import CLOSING as CLOSING
+from pi_session_memory.index.wrapper import OPENING as OPENING
+from pi_session_memory.text.own_words import without_attachments
 
 GAP = "\n… "  # between two excerpts under one label
 NAME_CHARS = 24  # of a command, a path or a tool: labels would otherwise take a third of a block

@@ -1,12 +1,12 @@
 """Old must not pass for current: an excerpt comes marked, and with whatever later corrected it, or not at all."""
 
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.ledger import Note
+from pi_session_memory.index.index import Index
+from pi_session_memory.index.outdated import OUTDATED
 from pi_session_memory.recall.block import Item, marked, of_row, quote
-from pi_session_memory.recall.index import Index
-from pi_session_memory.recall.outdated import OUTDATED
 from pi_session_memory.recall.revisions import revisions
 from pi_session_memory.recall.withheld import is_forgotten, is_withheld
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.ledger import Note
 
 MAX_GROUP = 6
 

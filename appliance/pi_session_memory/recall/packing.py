@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from pi_session_memory.index.index import Index
+from pi_session_memory.index.outdated import OUTDATED
+from pi_session_memory.index.passages import Kind
+from pi_session_memory.index.table import Rows, Scores
 from pi_session_memory.recall.block import GAP, Item, of_row, piece, render, size
 from pi_session_memory.recall.corrections import with_corrections
-from pi_session_memory.recall.index import Index
-from pi_session_memory.recall.outdated import OUTDATED
-from pi_session_memory.recall.passages import Kind
 from pi_session_memory.recall.prompt import SMALL_TALK
-from pi_session_memory.recall.table import Rows, Scores
-from pi_session_memory.recall.terms import terms
 from pi_session_memory.recall.withheld import SHORTEST_REPEAT, Seen
+from pi_session_memory.text.terms import terms
 
 LABEL_CHARS = 35  # about; the exact size is checked before an item goes in
 SHARED_LABEL_CHARS = 13  # what is charged for it once another passage of the entry is in

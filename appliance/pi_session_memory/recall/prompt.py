@@ -4,9 +4,9 @@ import re
 
 import msgspec
 
-from pi_session_memory.recall.terms import terms
-from pi_session_memory.session.own_words import without_attachments
-from pi_session_memory.session.parsing import clean
+from pi_session_memory.history.parsing import clean
+from pi_session_memory.text.own_words import without_attachments
+from pi_session_memory.text.terms import terms
 
 END_CHARS = 1_000  # read at each end of a long prompt: the request comes before what is pasted, or after it
 MAX_TERMS = 48

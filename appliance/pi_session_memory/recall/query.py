@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
+from pi_session_memory.history.records import Piece, sources_of, text_of
+from pi_session_memory.index.index import Index
+from pi_session_memory.index.table import Flags, Rows, Scores
 from pi_session_memory.recall import quiet, ranking
 from pi_session_memory.recall.block import Item, heading, of_row, render
-from pi_session_memory.recall.index import Index
 from pi_session_memory.recall.packing import pack
 from pi_session_memory.recall.prompt import Query, parse, parse_prompt
-from pi_session_memory.recall.table import Flags, Rows, Scores
 from pi_session_memory.recall.withheld import Seen, visible_rows
-from pi_session_memory.session.records import Piece, sources_of, text_of
 
 SPREAD = 6.5  # how far below the best score a passage may be
 SPENT_SPREAD = 4.0  # off that, once the whole allowance is spent

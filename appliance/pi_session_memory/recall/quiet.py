@@ -7,14 +7,14 @@ import numpy as np
 
 from pi_session_memory.recall.prompt import Query
 from pi_session_memory.recall.ranking import Matches
-from pi_session_memory.recall.terms import word_count
+from pi_session_memory.text.terms import word_count
 
 USUAL_TERMS = 8  # a longer prompt has more unfamiliar terms only because it is longer
 LARGE = 1_500  # texts
 
 
 class Bar(msgspec.Struct, frozen=True):
-    """The weights of a logistic model, fitted by `python -m verify.bench_recall_fit`."""
+    """The weights of a logistic model, fitted by `python -m verify.bench.recall_fit`."""
 
     cosine: float  # the best
     share: float  # the best

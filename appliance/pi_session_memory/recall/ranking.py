@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from pi_session_memory.recall.index import Index
-from pi_session_memory.recall.passages import PROSE, Kind
+from pi_session_memory.index.index import Index
+from pi_session_memory.index.passages import PROSE, Kind
+from pi_session_memory.index.table import Flags, Rows, Scores
 from pi_session_memory.recall.prompt import Query
-from pi_session_memory.recall.table import Flags, Rows, Scores
 
 CANDIDATES = 160
 REACH = 5  # a term counts for this many passages on each side, less with each step
@@ -24,7 +24,7 @@ LIKELY_BEST = 0.2  # the best of a turn's vectors beats that estimate by about t
 
 
 class Weights(msgspec.Struct, frozen=True):
-    """Fitted by `python -m verify.bench_recall_fit`."""
+    """Fitted by `python -m verify.bench.recall_fit`."""
 
     meaning: float = 5.94  # the cosine
     topic: float = 9.36  # the best cosine in the same turn

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from pi_session_memory.index.index import Index
+from pi_session_memory.index.passages import Kind
+from pi_session_memory.index.statements import Statement, assertions, distinctive_values, form, forms, statement
 from pi_session_memory.recall.block import Item
-from pi_session_memory.recall.index import Index
-from pi_session_memory.recall.passages import Kind
 from pi_session_memory.recall.prompt import SMALL_TALK
 from pi_session_memory.recall.ranking import rarity
-from pi_session_memory.recall.statements import Statement, assertions, distinctive_values, form, forms, statement
-from pi_session_memory.recall.terms import terms, word_count
+from pi_session_memory.text.terms import terms, word_count
 
 RIVALS = 4  # of each speaker: the most similar later passages, which are read closely
 MOST = 2

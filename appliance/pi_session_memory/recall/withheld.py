@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.entries import Entry
+from pi_session_memory.history.records import Piece, text_of
+from pi_session_memory.index.index import Index
+from pi_session_memory.index.table import Flags
 from pi_session_memory.recall.block import Item, escape, excerpts
-from pi_session_memory.recall.index import Index
-from pi_session_memory.recall.table import Flags
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.entries import Entry
-from pi_session_memory.session.own_words import statements
-from pi_session_memory.session.records import Piece, text_of
+from pi_session_memory.text.own_words import statements
 
 SHORTEST_REPEAT = 8  # a shorter text recurs by chance
 CONTEXT_PROSE_CHARS = 60_000  # searched for repeats that were cut into passages differently

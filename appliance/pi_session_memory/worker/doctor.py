@@ -4,16 +4,16 @@ from typing import Literal
 
 import msgspec
 
-from pi_session_memory.decisions.gates import Keep
-from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.errors import ModelError
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.entries import Compaction, Entry, Part
+from pi_session_memory.history.records import text_of
+from pi_session_memory.index.index import Index
+from pi_session_memory.memory.projection import project
+from pi_session_memory.models.embedder import installed_embedder
 from pi_session_memory.models.pins import PINS
-from pi_session_memory.notes.projection import project
-from pi_session_memory.recall.embedder import installed_embedder
-from pi_session_memory.recall.index import Index
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.entries import Compaction, Entry, Part
-from pi_session_memory.session.records import text_of
+from pi_session_memory.notes.gates.judge import Judge
+from pi_session_memory.notes.gates.questions import Keep
 
 _RULE = "Never edit the generated folder by hand."
 _FACT = "The nightly import failed with error E4417 because the ledger table was locked."

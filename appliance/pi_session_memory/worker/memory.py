@@ -7,21 +7,21 @@ from functools import partial
 
 import msgspec
 
-from pi_session_memory.decisions.judge import Judge
 from pi_session_memory.errors import ModelError, RequestError, ResyncError
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.parsing import parse_entry
+from pi_session_memory.index.index import Index
+from pi_session_memory.memory.hydration import hydrate
+from pi_session_memory.memory.limits import FULL, limits_for
+from pi_session_memory.memory.listing import notes_text
+from pi_session_memory.memory.projection import project
+from pi_session_memory.memory.working_set import new_pin, recent_prompts, select
+from pi_session_memory.models.embedder import installed_embedder
 from pi_session_memory.notes.backlog import Backlog, due
 from pi_session_memory.notes.drafts import written
 from pi_session_memory.notes.formation import Formation
-from pi_session_memory.notes.hydration import hydrate
-from pi_session_memory.notes.limits import FULL, limits_for
-from pi_session_memory.notes.listing import notes_text
-from pi_session_memory.notes.projection import project
-from pi_session_memory.notes.working_set import new_pin, recent_prompts, select
-from pi_session_memory.recall.embedder import installed_embedder
-from pi_session_memory.recall.index import Index
+from pi_session_memory.notes.gates.judge import Judge
 from pi_session_memory.recall.query import Why, search
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.parsing import parse_entry
 from pi_session_memory.worker import protocol, reports
 from pi_session_memory.worker.doctor import doctor, doctor_text
 

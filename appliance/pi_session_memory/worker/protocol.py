@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from pi_session_memory.history.records import Pin, Progress, Projection
+from pi_session_memory.memory.hydration import Depth
 from pi_session_memory.notes.drafts import Draft
-from pi_session_memory.notes.hydration import Depth
-from pi_session_memory.session.records import Pin, Progress, Projection
 
 VERSION = 1
 

@@ -3,15 +3,15 @@
 from collections import Counter
 from importlib.metadata import version
 
-from pi_session_memory.decisions.judge import LayaStatus
+from pi_session_memory.history.branch import Branch
+from pi_session_memory.history.records import text_of
+from pi_session_memory.index.index import Index
+from pi_session_memory.memory.limits import Limits
+from pi_session_memory.memory.projection import spent
 from pi_session_memory.models.pins import PINS
 from pi_session_memory.notes.backlog import read_up_to
-from pi_session_memory.notes.limits import Limits
-from pi_session_memory.notes.projection import spent
-from pi_session_memory.recall.index import Index
+from pi_session_memory.notes.gates.judge import LayaStatus
 from pi_session_memory.recall.query import Scored, Why
-from pi_session_memory.session.branch import Branch
-from pi_session_memory.session.records import text_of
 
 
 def status(index: Index, embedder_problem: str, laya: LayaStatus, limits: Limits) -> str:

@@ -1,0 +1,112 @@
+"""The active branch of a session tree, with context edits applied."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from pi_session_memory.errors import LimitError, ResyncError, SessionError
+from pi_session_memory.history.entries import Compaction, ContextEdit, Entry, Part
+from pi_session_memory.history.ledger import Ledger
+from pi_session_memory.history.parsing import apply_edit
+
+MAX_ENTRIES = 500_000
+MAX_TEXT_CHARS = 500_000_000
+
+
+class Change(msgspec.Struct, frozen=True):
+    """What a move did to the branch. An entry whose text changed is dropped, then added."""
+
+    dropped: list[Entry]
+    added: list[Entry]
+
+
+class Branch:
+    """Holds every entry that it was given, and shows only those from the root to the leaf."""
+
+    def __init__(self) -> None:
+        self.session_id = ""  # known only when read from a file
+        self._tree: dict[str, Entry] = {}
+        self._chars = 0
+        self._reset()
+
+    def _reset(self) -> None:
+        self.entries: list[Entry] = []
+        self.position: dict[str, int] = {}
+        self.compaction: Entry | None = None  # the newest
+        self.context_start = 0  # entries before this position have been compacted away
+        self.ledger = Ledger(self.get)
+        self._calls: dict[str, Part] = {}
+
+    @property
+    def leaf(self) -> str | None:
+        return self.entries[-1].id if self.entries else None
+
+    def get(self, entry_id: str) -> Entry | None:
+        position = self.position.get(entry_id)
+        return None if position is None else self.entries[position]
+
+    def holds(self, entry_id: str) -> bool:
+        """Whether the entry was received, on this branch or another."""
+        return entry_id in self._tree
+
+    def in_context(self, entry: Entry) -> bool:
+        """Whether Pi still sends `entry` to the model. It never sends notes, nor any summary but the newest."""
+        if entry.effect is not None or entry.record is not None:
+            return self.compaction is not None and entry.id == self.compaction.id
+        return self.position[entry.id] >= self.context_start
+
+    def receive(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.id in self._tree:
+                continue
+            chars = self._chars + sum(len(part.text) for part in entry.parts)
+            if len(self._tree) >= MAX_ENTRIES or chars > MAX_TEXT_CHARS:
+                raise LimitError(
+                    f"the session is over {MAX_ENTRIES:,} entries or {MAX_TEXT_CHARS:,} characters of text"
+                )
+            self._tree[entry.id], self._chars = entry, chars
+
+    def move(self, leaf: str | None) -> Change:
+        """Make `leaf` the end of the branch. Growing it costs only the new entries."""
+        shared, tail = self._path_to(leaf)
+        if shared == len(self.entries) and not any(isinstance(entry.effect, ContextEdit) for entry in tail):
+            for entry in tail:
+                self._append(entry)
+            return Change([], self.entries[shared:])
+
+        before = {entry.id: entry for entry in self.entries}
+        path = [self._tree[entry.id] for entry in self.entries[:shared]] + tail
+        edits = {entry.effect.target_id: entry.effect for entry in path if isinstance(entry.effect, ContextEdit)}
+        self._reset()
+        for entry in path:
+            self._append(apply_edit(entry, edits[entry.id]) if entry.id in edits else entry)
+        return Change(
+            [entry for entry in before.values() if self.get(entry.id) != entry],
+            [entry for entry in self.entries if before.get(entry.id) != entry],
+        )
+
+    def _path_to(self, leaf: str | None) -> tuple[int, list[Entry]]:
+        """How many entries the way to `leaf` shares with the branch, and the rest of it."""
+        if leaf is not None and leaf not in self._tree:
+            raise ResyncError("the worker does not hold that leaf")
+        tail: list[Entry] = []
+        # As in Pi, an entry whose parent is missing is a root.
+        while leaf is not None and leaf in self._tree and leaf not in self.position:
+            if len(tail) == len(self._tree):
+                raise SessionError("the entries' parents form a cycle")
+            tail.append(self._tree[leaf])
+            leaf = tail[-1].parent_id
+        return self.position.get(leaf or "", -1) + 1, tail[::-1]
+
+    def _append(self, entry: Entry) -> None:
+        if entry.role == "assistant":
+            self._calls = {part.call_id: part for part in entry.parts if part.role == "call"}
+        elif entry.role == "toolResult" and entry.parts and (call := self._calls.get(entry.parts[0].call_id)):
+            entry = replace(entry, parts=(replace(entry.parts[0], command=call.command, path=call.path),))
+        self.position[entry.id] = len(self.entries)
+        self.entries.append(entry)
+        if isinstance(entry.effect, Compaction):
+            self.compaction = entry
+            self.context_start = self.position.get(entry.effect.first_kept_id, len(self.entries) - 1)
+        self.ledger.add(entry)

@@ -1,0 +1,100 @@
+"""Our own `custom` entries: the stored format. Add fields to these; never change or remove one."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from pi_session_memory.text.own_words import NOTE_CHARS as NOTE_CHARS
+
+PREFIX = "pi-session-memory."
+SCHEMA_VERSION = 1
+MAX_SUPPORTS = 6
+
+
+class Stored(msgspec.Struct, rename="camel", kw_only=True, frozen=True):
+    schema_version: Literal[1]
+
+
+class Observation(Stored, frozen=True):
+    text: Annotated[str, Meta(min_length=1, max_length=NOTE_CHARS)]
+    source_entry_ids: Annotated[list[str], Meta(min_length=1, max_length=12)]
+    quote: str | None = None  # the statement that was judged; the earlier extension stored none
+    standing: bool | None = None  # a lasting rule or decision of the user's; the earlier extension did not say
+    by: Literal["laya", "default"] | None = None
+    generated: bool = False
+
+
+class Reflection(Stored, frozen=True):
+    text: Annotated[str, Meta(min_length=1)]
+    supporting_observation_ids: Annotated[list[str], Meta(min_length=1, max_length=MAX_SUPPORTS)]
+
+
+class Decision(msgspec.Struct, frozen=True):
+    accepted: bool
+    p_true: float
+    confidence: float
+
+
+class Supersession(Stored, frozen=True):
+    status: Literal["superseded", "unresolved"]
+    superseded_entry_id: str
+    replacement_entry_id: str
+    decision: Decision | None = None
+
+
+class Pin(Stored, frozen=True):
+    text: Annotated[str, Meta(min_length=1, max_length=NOTE_CHARS)]
+
+
+class Retraction(Stored, frozen=True):
+    """`/memory forget` of a note or a raw entry. Replay needs no worker, so this says all that goes."""
+
+    entry_id: str
+    source_entry_ids: list[str] = []
+    quote: str = ""  # the note's words, which other entries may have repeated
+
+
+class Piece(msgspec.Struct, frozen=True):
+    """One item of a block with every entry that it draws on, or a part of the wrapper, which draws on none."""
+
+    text: str
+    sources: list[str]
+
+
+def text_of(pieces: Iterable[Piece]) -> str:
+    return "".join(piece.text for piece in pieces)
+
+
+def sources_of(pieces: Iterable[Piece]) -> list[str]:
+    return list(dict.fromkeys(id for piece in pieces for id in piece.sources))
+
+
+class Projection(Stored, frozen=True):
+    """A block or a working set as it was sent: its pieces, joined, go before a prompt or after a summary."""
+
+    kind: Literal["block", "workingSet"]
+    anchor_id: str
+    pieces: list[Piece]
+    waited_ms: float = 0.0  # how long the request waited for it
+
+
+class Clearing(Stored, frozen=True):
+    """A request went out with recall off. Putting the earlier projections back would break the prefix again."""
+
+
+class Progress(Stored, frozen=True):
+    """How far formation has read, and whether that ended a pass."""
+
+    through_entry_id: str
+    done: bool
+    reflected: bool = False
+
+
+Record = Observation | Reflection | Supersession | Pin | Retraction | Projection | Clearing | Progress
+
+RECORD_TYPES: dict[str, type[Record]] = {
+    PREFIX + kind.__name__.lower(): kind
+    for kind in (Observation, Reflection, Supersession, Pin, Retraction, Projection, Clearing, Progress)
+}

@@ -1,0 +1,1 @@
+"""Passages, and the stores that make them searchable."""

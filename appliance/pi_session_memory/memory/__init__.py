@@ -1,0 +1,1 @@
+"""What users ask for: working sets, blocks, search and hydration."""

@@ -1,0 +1,1 @@
+"""Benchmarks, and the fitting of what is learned from data."""

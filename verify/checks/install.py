@@ -1,0 +1,102 @@
+"""The ways to install, each outside the checkout: the wheel, a git URL, and `pi install` of a folder and of git."""
+
+import functools
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from huggingface_hub.constants import HF_HUB_CACHE
+
+from deploy import ROOT, node, venvs, wheels
+from deploy.shell import attempt, run
+from verify.checks.report import Report
+from verify.harness import example
+from verify.harness.pi import Options, Pi, home_variables
+from verify.harness.provider import Provider
+
+
+def commit_all(folder: Path) -> str:
+    """Make `folder` a git repository with one commit, and return the commit's id."""
+    env = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull}
+    git = ["git", "-c", "user.name=pi-session-memory", "-c", "user.email=verify@localhost"]
+    for step in (["init"], ["add", "."], ["commit", "-m", "Snapshot"]):
+        run(*git, *step, cwd=folder, env=env)
+    return run("git", "rev-parse", "HEAD", cwd=folder)
+
+
+def copy_checkout(folder: Path) -> Path:
+    """The working tree as it is now, without what git ignores."""
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    return folder
+
+
+def check(report: Report, scratch: Path) -> None:
+    source = copy_checkout(scratch / "source")
+    commit_all(source)
+    session = example.record(scratch / "example" / "session.jsonl")
+    for name, requirement in {
+        "wheel": str(wheels.build_own(scratch / "dist")),
+        "git URL": f"git+{source.as_uri()}",
+    }.items():
+        python = venvs.create(scratch / name.split()[0])
+        run(*venvs.pip(python, "install", "--no-compile", requirement))  # unconstrained, as a user gets it
+        recalled = attempt(python.with_name("pi-session-memory"), "recall", session, example.QUESTION, cwd=scratch)
+        report.succeeds(recalled, f"the {name}, in a new venv, runs `recall`", saying=example.ANSWER)
+    with _served(source, scratch / "served") as url:
+        for name, package in {"folder": str(source), "git": f"git:{url}"}.items():
+            _check_package(report, name, package, scratch / f"home-{name}")
+
+
+def check_without_torch(report: Report, scratch: Path) -> None:
+    report.refuses(attempt(sys.executable, "-c", "import torch"), "torch is not installed here", naming="No module")
+    session = example.record(scratch / "session.jsonl")
+    recalled = attempt(sys.executable, "-m", "pi_session_memory", "recall", session, example.QUESTION)
+    report.succeeds(recalled, "`recall` finds the fact", saying=example.ANSWER)
+    with Provider() as provider, Pi(provider, Options(session=session, env={"HF_HUB_CACHE": HF_HUB_CACHE})) as pi:
+        report.check(example.ANSWER in example.ask(pi).text, "Pi's request gets the fact", pi.warnings)
+        report.check(not pi.warnings, "with no warning", pi.warnings)
+
+
+def _check_package(report: Report, name: str, package: str, home: Path) -> None:
+    commands = node.write_commands(home / "bin")
+    env = {**os.environ, **home_variables(home), "PATH": f"{commands}{os.pathsep}{os.environ['PATH']}"}
+
+    def listed(*, discover: bool = True) -> bool:
+        options = Options(home=home, memory=False, discover=True, args=[] if discover else ["--no-extensions"])
+        with Provider() as provider, Pi(provider, options) as pi:
+            return "memory" in [command["name"] for command in pi.call("get_commands")["commands"]]
+
+    report.succeeds(attempt("pi", "install", package, env=env, cwd=home), f"pi install ({name})")
+    modules = [path.name for path in home.glob("**/node_modules/[!.]*") if path.is_dir() and any(path.iterdir())]
+    report.check(not modules, "  it fetches no npm package", modules)
+    report.check(listed(), "  Pi lists /memory")
+    report.check(not listed(discover=False), "  but not under --no-extensions")
+    report.succeeds(attempt("pi", "remove", package, env=env, cwd=home), f"pi remove ({name})")
+    report.check(not listed(), "  Pi no longer lists /memory")
+
+
+@contextmanager
+def _served(repository: Path, folder: Path) -> Iterator[str]:
+    """A URL of `repository` on loopback: Pi takes no file: URL for git."""
+    bare = folder / "local" / "pi-session-memory.git"
+    run("git", "clone", "--bare", repository, bare)
+    run("git", "update-server-info", cwd=bare)
+
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=str(folder))) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/{bare.relative_to(folder)}"
+        finally:
+            server.shutdown()
