@@ -53,18 +53,34 @@ _IN_COMMAND = re.compile(
 
 def mask(text: str) -> str:
     """`text` with each credential replaced by MASK. Commit hashes and UUIDs stay, unless a name marks them secret."""
-    text = _PRIVATE_KEY.sub(rf"\1{MASK}", text)
-    text = _URL_PASSWORD.sub(rf"\1{MASK}", text)
-    text = _IN_COMMAND.sub(rf"\1{MASK}", text)
-    text = _mask_named(text)
-    text = _LONG_WORD.sub(_mask_vendor_token, text)
-    return _BASE64.sub(_mask_random, text)
+    pieces, done = [], 0
+    for start, end in secret_spans(text):
+        pieces += [text[done:start], MASK]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def secret_spans(text: str) -> list[tuple[int, int]]:
+    """The start and end of each credential in `text`, sorted and disjoint."""
+    found = [(m.end(1), m.end()) for rule in (_PRIVATE_KEY, _URL_PASSWORD, _IN_COMMAND) for m in rule.finditer(text)]
+    found += named_secrets(text)
+    for word in _LONG_WORD.finditer(text):
+        if len(word[0]) < 8192:
+            found += [token.span() for token in _vendor_shapes().finditer(text, *word.span())]
+    found += [run.span() for run in _BASE64.finditer(text) if _mask_random(run) != run[0]]
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(found):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        elif text[start:end] != MASK:
+            spans.append((start, end))
+    return spans
 
 
 def mask_argument(name: str, value: str) -> str:
     """Mask a tool argument, whose name may be all that marks it as a credential."""
     named = f'{name}="{value}"' if len(value) < 200 else ""
-    return MASK if _mask_named(named) == f'{name}="{MASK}"' else mask(value)
+    return MASK if mask(named) == f'{name}="{MASK}"' else mask(value)
 
 
 @cache
@@ -75,10 +91,6 @@ def _vendor_shapes() -> re.Pattern[str]:
         for pattern in getattr(importlib.import_module(f"detect_secrets.plugins.{module}"), name).denylist
     ]
     return re.compile(rf"(?<![A-Za-z0-9])(?:{'|'.join(patterns)}|{_NEWER_SHAPES})[\w+.-]*")
-
-
-def _mask_vendor_token(word: re.Match[str]) -> str:
-    return _vendor_shapes().sub(MASK, word[0]) if len(word[0]) < 8192 else word[0]
 
 
 def _mask_random(run: re.Match[str]) -> str:
@@ -93,11 +105,3 @@ def _looks_random(run: str) -> bool:
     """Random base62 changes between capitals, small letters and digits far more often than names or hex do."""
     kinds = [char.isupper() + 2 * char.isdigit() for char in run[:64] if char.isalnum()]
     return len(set(kinds)) == 3 and sum(a != b for a, b in pairwise(kinds)) >= 0.45 * len(kinds)
-
-
-def _mask_named(text: str) -> str:
-    pieces, done = [], 0
-    for start, end in named_secrets(text):
-        pieces += [text[done:start], MASK]
-        done = end
-    return "".join(pieces) + text[done:]
