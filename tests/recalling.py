@@ -4,13 +4,13 @@ import pytest
 
 from pi_session_memory.history.branch import Change
 from pi_session_memory.index.index import Index
-from pi_session_memory.models.embedder import Embedder
+from pi_session_memory.models.embedder import load_embedder
 from pi_session_memory.recall.query import recall
 
 
 @pytest.fixture(scope="session", params=["embedder", "terms alone"])
 def embedder(request):
-    return Embedder(request.getfixturevalue("embedder_folder")) if request.param == "embedder" else None
+    return load_embedder("english", download=True) if request.param == "embedder" else None
 
 
 @pytest.fixture

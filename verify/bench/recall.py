@@ -11,9 +11,7 @@ import msgspec
 from pi_session_memory.history.records import text_of
 from pi_session_memory.index.index import Index
 from pi_session_memory.memory.limits import FULL
-from pi_session_memory.models.embedder import Embedder, Vector
-from pi_session_memory.models.files import fetch
-from pi_session_memory.models.pins import PINS
+from pi_session_memory.models.embedder import Embedder, Vector, load_embedder
 from pi_session_memory.recall.query import TUNING, Tuning, recall
 from verify.bench.recall_baselines import Baselines
 from verify.bench.recall_chart import draw
@@ -33,19 +31,19 @@ class Outcome(msgspec.Struct, frozen=True):
     block: str
 
 
-class _Remembering(Embedder):
+class _Remembering:
     """The replay meets the same texts again."""
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
-        self._cached = cache(super().embed)
+    def __init__(self, embedder: Embedder) -> None:
+        self.language, self.name = embedder.language, embedder.name
+        self._cached = cache(embedder.embed)
 
     def embed(self, text: str) -> Vector:
         return self._cached(text)
 
 
 def main(folder: Path, chart: Sequence[Path] = (), blocks: Path | None = None) -> None:
-    embedder = _Remembering(fetch(PINS.embedder))
+    embedder = _Remembering(load_embedder("english", download=True))
     sessions = load(folder, embedder)
     methods = _methods(sessions, embedder)
     click.echo(f"Recall and quiet in {FULL.block:,} characters, with each whole session out of context")

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from pi_session_memory.index.index import Index
 from pi_session_memory.index.table import Flags
-from pi_session_memory.models.embedder import Embedder
-from pi_session_memory.models.files import fetch
-from pi_session_memory.models.pins import PINS
+from pi_session_memory.models.embedder import load_embedder
 from pi_session_memory.recall import quiet
 from pi_session_memory.recall.prompt import parse_prompt
 from pi_session_memory.recall.query import Tuning
@@ -110,7 +108,7 @@ def _softmax(scores: Matrix) -> Matrix:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(folder: Path) -> None:
     """Print the weights for ranking.py and quiet.py, fitted to every question in FOLDER."""
-    tuning = fit([examples(session) for session in load(folder, Embedder(fetch(PINS.embedder)))])
+    tuning = fit([examples(session) for session in load(folder, load_embedder("english", download=True))])
     for name, value in msgspec.structs.asdict(tuning).items():
         click.echo(f"{name}: {value}")
 

@@ -12,20 +12,25 @@ MOST_CHARS = {"text": 100_000, "old": 2_000, "new": 100_000}
 
 
 @click.command()
-def setup() -> None:
+@click.option("--languages", is_flag=True, help="Add the embedder for languages other than English (223 MB to fetch).")
+def setup(languages: bool) -> None:
     """Fetch, check and calibrate the models for a local worker.
 
     Work that is already done is skipped. If Laya cannot be had, recall is set up without it.
     """
-    from pi_session_memory.models.files import UnavailableError, fetch
+    from pi_session_memory.models.embedder import embedder_folder
+    from pi_session_memory.models.files import UnavailableError
     from pi_session_memory.models.pins import PINS
     from pi_session_memory.notes.gates.calibration import table
     from pi_session_memory.notes.gates.setup import set_up_laya
 
     no_embedder = None
     try:
-        fetch(PINS.embedder)
+        embedder_folder("english", download=True)
         click.echo(f"Recall is ready, with {PINS.embedder.repository}.")
+        if languages:
+            embedder_folder("multilingual", download=True)
+            click.echo(f"Recall in other languages is ready, with {PINS.multilingual.repository}.")
     except UnavailableError as error:
         no_embedder = error  # Laya's files may be here all the same
     try:

@@ -132,14 +132,12 @@ def _branch(session: str) -> "Branch":
 def _index(session: str) -> "Index":
     from pi_session_memory.history.branch import Change
     from pi_session_memory.index.index import Index
-    from pi_session_memory.models.embedder import Embedder
-    from pi_session_memory.models.files import fetch
-    from pi_session_memory.models.pins import PINS
+    from pi_session_memory.models.embedder import load_embedder
 
     index = Index(_branch(session))
     index.apply(Change([], index.branch.entries))
     try:
-        index.use(Embedder(fetch(PINS.embedder)))
+        index.use(load_embedder("english", download=True))
     except ModelError as error:
         click.echo(f"pi-session-memory: {error}; ranking by BM25 alone", err=True)
     return index

@@ -1,20 +1,28 @@
-"""The one seam around the embedding model."""
+"""The one seam around the embedding models."""
 
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pi_session_memory.models.files import check, snapshot
+from pi_session_memory.errors import ModelError
+from pi_session_memory.models import conversion
+from pi_session_memory.models.files import check, fetch, snapshot
 from pi_session_memory.models.pins import PINS
+from pi_session_memory.models.unigram import Unigram
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 DIMENSIONS = 384
 MAX_TOKENS = 128
 MAX_CHARS = 1000
 
 Vector = NDArray[np.float32]
+Language = Literal["english", "multilingual"]
 
 _LEADING_FOLDERS = re.compile(r"(?:/[\w.-]++){3,}(?=/[\w.-]+/)")
 _NOT_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[^\w.,?!':-]+|_")
@@ -22,37 +30,88 @@ _LATIN_END = "\u024f"
 
 
 def understands(text: str) -> bool:
-    """To this model, any two texts in the same non-Latin script look alike."""
+    """To the English model, any two texts in the same non-Latin script look alike."""
     return text.isascii() or sum(char > _LATIN_END for char in text if char.isalpha()) * 5 <= len(text)
 
 
-class Embedder:
+class Embedder(Protocol):
     """Safe to share between threads: each call runs on the thread that makes it, at that thread's priority."""
 
+    language: Language
+    name: str  # the repository and short revision
+
+    def embed(self, text: str) -> Vector:
+        """A unit vector. One text a call: the int8 models scale by batch, so batching would change the result."""
+
+
+def load_embedder(language: Language, *, download: bool = False) -> Embedder:
+    """The pinned embedder if the cache holds it intact, else a ModelError. Only `download` uses the network."""
+    folder = embedder_folder(language, download=download)
+    return _English(folder) if language == "english" else _Multilingual(folder)
+
+
+def embedder_folder(language: Language, *, download: bool = False) -> Path:
+    """Where the checked files are. `download` first fetches, and converts, any that are missing or damaged."""
+    if language == "english":
+        return fetch(PINS.embedder) if download else check(snapshot(PINS.embedder), PINS.embedder.files)
+    mend = "setup --languages"
+    try:
+        return check(snapshot(PINS.multilingual), PINS.multilingual.converted, mend)
+    except ModelError:
+        if not download:
+            raise
+    folder = fetch(PINS.multilingual, mend)
+    conversion.convert(folder)
+    return folder
+
+
+class _English:
+    language: Language = "english"
+    name = PINS.embedder.name
+
     def __init__(self, folder: Path) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read as the library loads
-        import onnxruntime
         from tokenizers import Tokenizer
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        model = str(folder / "onnx" / "model_quantized.onnx")
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._session = _session(folder / "onnx" / "model_quantized.onnx")
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
 
     def embed(self, text: str) -> Vector:
-        """A unit vector. One text a call: the int8 model scales by batch, so batching would change the result."""
-        words = _NOT_WORDS.sub(" ", _LEADING_FOLDERS.sub("", text[:MAX_CHARS]))  # code's punctuation only costs time
+        words = _NOT_WORDS.sub(" ", _shortened(text))  # code's punctuation only costs time
         ids = np.array([self._tokenizer.encode(words).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vector: Vector = self._session.run(None, inputs)[0][0].mean(axis=0)
-        return vector / np.float32(np.linalg.norm(vector))
+        return _unit(self._session.run(None, inputs)[0][0].mean(axis=0))
 
 
-def installed_embedder() -> Embedder:
-    """The pinned embedder if the cache holds it intact, else a ModelError. Never uses the network."""
-    return Embedder(check(snapshot(PINS.embedder), PINS.embedder.files))
+class _Multilingual:
+    language: Language = "multilingual"
+    name = PINS.multilingual.name
+
+    def __init__(self, folder: Path) -> None:
+        self._tokenizer = Unigram(folder / conversion.VOCABULARY)
+        self._session = _session(folder / conversion.GRAPH)
+
+    def embed(self, text: str) -> Vector:
+        whole = _shortened(text).encode(errors="replace").decode()  # the normaliser refuses half a surrogate pair
+        ids = np.array([self._tokenizer.encode(whole, MAX_TOKENS)], dtype=np.int64)
+        return _unit(self._session.run(None, {"ids": ids})[0][0, 0])
+
+
+def _session(model: Path) -> "InferenceSession":
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read as the library loads
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+
+
+def _shortened(text: str) -> str:
+    return _LEADING_FOLDERS.sub("", text[:MAX_CHARS])
+
+
+def _unit(vector: Vector) -> Vector:
+    return vector / np.float32(np.linalg.norm(vector))

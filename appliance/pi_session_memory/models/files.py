@@ -17,14 +17,14 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def check(folder: Path, files: Mapping[str, str]) -> Path:
-    """Return `folder` once each of `files` in it has its hash."""
+def check(folder: Path, files: Mapping[str, str], mend: str = "setup") -> Path:
+    """Return `folder` once each of `files` in it has its hash. `mend` is the command that puts them there."""
     for name, expected in files.items():
         path = folder / name
         if not path.is_file():
-            raise ModelError(f"{path} is missing; run `pi-session-memory setup`")
+            raise ModelError(f"{path} is missing; run `pi-session-memory {mend}`")
         if sha256(path) != expected:
-            raise ModelError(f"{path} does not match its pinned SHA-256; run `pi-session-memory setup`")
+            raise ModelError(f"{path} does not match its pinned SHA-256; run `pi-session-memory {mend}`")
     return folder
 
 
@@ -35,7 +35,7 @@ def snapshot(model: Model) -> Path:
     return Path(HF_HUB_CACHE, f"models--{model.repository.replace('/', '--')}", "snapshots", model.revision)
 
 
-def fetch(model: Model) -> Path:
+def fetch(model: Model, mend: str = "setup") -> Path:
     """Download the files of `model` that the cache lacks or holds damaged, and return its checked folder."""
     folder = snapshot(model)
     for name, expected in model.files.items():
@@ -48,5 +48,5 @@ def fetch(model: Model) -> Path:
             hf_hub_download(model.repository, name, revision=model.revision, force_download=path.is_file())
         except Exception as error:  # the hub's failures share no base class
             raise UnavailableError(f"cannot fetch {name} of {model.repository} ({type(error).__name__})") from error
-        check(folder, {name: expected})
+        check(folder, {name: expected}, mend)
     return folder

@@ -11,6 +11,14 @@ class Model(msgspec.Struct, frozen=True):
     revision: str
     files: dict[str, str]
 
+    @property
+    def name(self) -> str:
+        return f"{self.repository} at {self.revision[:8]}"
+
+
+class ConvertedModel(Model, frozen=True):
+    converted: dict[str, str]  # made here from `files`, and all that is needed to run it
+
 
 class Wheel(msgspec.Struct, frozen=True):
     version: str
@@ -28,6 +36,7 @@ class Laya(msgspec.Struct, frozen=True):
 class Pins(msgspec.Struct, frozen=True):
     base_image: str
     embedder: Model
+    multilingual: ConvertedModel
     checkpoint: Model
     stand_in_encoder: Model
     laya: Laya

@@ -10,7 +10,7 @@ from pi_session_memory.history.entries import Compaction, Entry, Part
 from pi_session_memory.history.records import text_of
 from pi_session_memory.index.index import Index
 from pi_session_memory.memory.projection import project
-from pi_session_memory.models.embedder import installed_embedder
+from pi_session_memory.models.embedder import load_embedder
 from pi_session_memory.models.pins import PINS
 from pi_session_memory.notes.gates.judge import Judge
 from pi_session_memory.notes.gates.questions import Keep
@@ -45,7 +45,7 @@ def doctor_text(checks: list[Check]) -> str:
 
 def _embedder(index: Index) -> Check:
     try:
-        index.use(installed_embedder())
+        index.use(load_embedder("english"))
     except ModelError as error:
         return Check("embedder", "FAIL", str(error))
     return Check("embedder", "ok", f"{PINS.embedder.repository} matches its pins")

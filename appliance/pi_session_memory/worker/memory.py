@@ -16,7 +16,7 @@ from pi_session_memory.memory.limits import FULL, limits_for
 from pi_session_memory.memory.listing import notes_text
 from pi_session_memory.memory.projection import project
 from pi_session_memory.memory.working_set import new_pin, recent_prompts, select
-from pi_session_memory.models.embedder import installed_embedder
+from pi_session_memory.models.embedder import load_embedder
 from pi_session_memory.notes.backlog import Backlog, due
 from pi_session_memory.notes.drafts import written
 from pi_session_memory.notes.formation import Formation
@@ -123,6 +123,6 @@ class Memory:
 
     def _load_embedder(self) -> None:
         try:
-            self.index.use(installed_embedder())
+            self.index.use(load_embedder("english"))
         except ModelError as error:
             self._embedder_problem = str(error)
