@@ -9,7 +9,7 @@ import msgspec
 
 START, END, UNKNOWN = 0, 2, 3
 _UNKNOWN_PENALTY = 10
-_WORD = re.compile("▁[^▁]*")
+_WORD = re.compile("[^ ▁]+")
 
 
 class Vocabulary(msgspec.Struct):
@@ -33,10 +33,10 @@ class Unigram:
     def encode(self, text: str, most: int) -> list[int]:
         """At most `most` ids, counting those that mark the start and the end."""
         ids = [START]
-        for word in _WORD.findall("".join(f"▁{word}" for word in self._normalizer.normalize_str(text).split())):
+        for word in _WORD.findall(self._normalizer.normalize_str(text)):
             if len(ids) >= most:
                 break
-            ids += self._likeliest(word)
+            ids += self._likeliest(f"▁{word}")  # the vocabulary's mark for the start of a word
         return [*ids[: most - 1], END]
 
     def _likeliest(self, word: str) -> list[int]:
