@@ -1,4 +1,7 @@
-"""A scripted model provider on loopback. It speaks OpenAI's chat completions and records every request."""
+"""A scripted model provider on loopback. It records every request.
+
+It speaks OpenAI's chat completions, and for replies of plain text also Anthropic's messages and OpenAI's responses.
+"""
 
 import json
 import threading
@@ -8,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 Json = dict[str, Any]
 
@@ -27,7 +31,9 @@ class Request:
 
     @property
     def messages(self) -> list[Json]:
-        return list(self.body["messages"])
+        """The system prompt is the first, also where the API has a field for it."""
+        system = [{"role": "system", "content": self.body["system"]}] if "system" in self.body else []
+        return [*system, *self.body.get("messages", ()), *self.body.get("input", ())]
 
     @property
     def text(self) -> str:
@@ -49,7 +55,7 @@ class Request:
     @property
     def is_turn(self) -> bool:
         """A request of the agent's own loop: compaction and extensions offer the model no tools."""
-        return bool(self.body.get("tools"))
+        return any(part.get("tools") for part in (self.body, *self.messages))
 
 
 @dataclass(frozen=True)
@@ -115,8 +121,13 @@ class Provider:
         self._closing.wait(reply.delay)
         if reply.status == 200:
             kind = "text/event-stream"
-            body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in _chunks(request, reply, number))
-            body += "data: [DONE]\n\n"
+            if typed := _TYPED_STREAMS.get(urlsplit(http.path).path.rpartition("/")[2]):
+                body = "".join(
+                    f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in typed(request, reply, number)
+                )
+            else:
+                body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in _chunks(request, reply, number))
+                body += "data: [DONE]\n\n"
         else:
             kind, body = "application/json", json.dumps({"error": {"message": reply.text or "scripted failure"}})
         http.send_response(reply.status)
@@ -136,9 +147,38 @@ def _chunks(request: Request, reply: Reply, number: int) -> Iterator[Json]:
         call = {"index": index, "id": f"call_{number}_{index}", "type": "function", "function": function}
         yield {"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]}
     finish = reply.finish or ("tool_calls" if reply.calls else "stop")
-    read = request.tokens if reply.tokens is None else reply.tokens
-    written = len(reply.text + reply.reasoning) // CHARS_PER_TOKEN + 1
+    read, written = _usage(request, reply)
     yield {
         "choices": [{"index": 0, "delta": {}, "finish_reason": finish}],
         "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
     }
+
+
+def _anthropic_events(request: Request, reply: Reply, number: int) -> Iterator[Json]:
+    read, written = _usage(request, reply)
+    usage = {"input_tokens": read, "output_tokens": written}
+    yield {"type": "message_start", "message": {"id": f"msg_{number}", "model": request.body["model"], "usage": usage}}
+    yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
+    yield {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": reply.text}}
+    yield {"type": "content_block_stop", "index": 0}
+    yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}
+    yield {"type": "message_stop"}
+
+
+def _responses_events(request: Request, reply: Reply, number: int) -> Iterator[Json]:
+    read, written = _usage(request, reply)
+    item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": []}
+    done = {**item, "status": "completed", "content": [{"type": "output_text", "text": reply.text}]}
+    usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+    yield {"type": "response.output_item.added", "output_index": 0, "item": item}
+    yield {"type": "response.output_item.done", "output_index": 0, "item": done}
+    response = {"id": f"resp_{number}", "status": "completed", "output": [done], "usage": usage}
+    yield {"type": "response.completed", "response": response}
+
+
+def _usage(request: Request, reply: Reply) -> tuple[int, int]:
+    read = request.tokens if reply.tokens is None else reply.tokens
+    return read, len(reply.text + reply.reasoning) // CHARS_PER_TOKEN + 1
+
+
+_TYPED_STREAMS = {"messages": _anthropic_events, "responses": _responses_events}
