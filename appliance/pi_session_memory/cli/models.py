@@ -22,6 +22,7 @@ def setup(languages: bool) -> None:
     from pi_session_memory.models.files import UnavailableError
     from pi_session_memory.models.pins import PINS
     from pi_session_memory.notes.gates.calibration import table
+    from pi_session_memory.notes.gates.judge import KEEP_UNTRUSTED
     from pi_session_memory.notes.gates.setup import set_up_laya
 
     no_embedder = None
@@ -36,6 +37,8 @@ def setup(languages: bool) -> None:
     try:
         checkpoint, calibration = set_up_laya(partial(click.echo, err=True))
         click.echo(f"Laya is ready: {checkpoint.label}\n{table(calibration)}")
+        if "keep" not in calibration.trusted:
+            click.echo(KEEP_UNTRUSTED)
     except UnavailableError as error:
         click.echo(f"Laya is not set up, so the gates' defaults decide: {error}")
     except OSError as error:

@@ -12,7 +12,7 @@ from pi_session_memory.errors import ModelError
 from pi_session_memory.models.files import sha256
 from pi_session_memory.models.pins import PINS
 
-INSTALL = "`./nox -s install -- --local`"
+INSTALL = "`/memory setup laya`"
 _IMPORTABLE = (".py", ".pyc", ".so")
 
 

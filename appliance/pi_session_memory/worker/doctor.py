@@ -12,7 +12,7 @@ from pi_session_memory.index.index import Index
 from pi_session_memory.memory.projection import project
 from pi_session_memory.models.embedder import load_embedder
 from pi_session_memory.models.pins import PINS
-from pi_session_memory.notes.gates.judge import Judge
+from pi_session_memory.notes.gates.judge import KEEP_UNTRUSTED, Judge
 from pi_session_memory.notes.gates.questions import Keep
 
 _RULE = "Never edit the generated folder by hand."
@@ -47,7 +47,7 @@ def _embedder(index: Index) -> Check:
     try:
         index.use(load_embedder("english"))
     except ModelError as error:
-        return Check("embedder", "FAIL", str(error))
+        return Check("embedder", "FAIL", f"{error}, or `/memory setup` in Pi")
     return Check("embedder", "ok", f"{PINS.embedder.repository} matches its pins")
 
 
@@ -59,16 +59,10 @@ def _laya(judge: Judge) -> list[Check]:
         return [Check("laya", "note", f"not in use, so the defaults decide; {laya.detail}")]
     if laya.state not in ("ready", "running"):
         return [Check("laya", "FAIL", f"{laya.state}; {laya.detail}")]
-    if verdict.by != "laya":
-        return [
-            Check("verdict", "FAIL", "the keep gate is not trusted with this checkpoint; run `pi-session-memory setup`")
-        ]
-    return [
-        Check("laya", "ok", f"{laya.checkpoint}; {laya.code}"),
-        Check(
-            "verdict", "ok", f"Laya gave a sample rule p = {verdict.p:.2f}; trusted gates: {', '.join(laya.trusted)}"
-        ),
-    ]
+    found, trusted = Check("laya", "ok", f"{laya.checkpoint}; {laya.code}"), ", ".join(laya.trusted) or "none"
+    if "keep" not in laya.trusted:
+        return [found, Check("verdict", "note", f"{KEEP_UNTRUSTED} Trusted gates: {trusted}")]
+    return [found, Check("verdict", "ok", f"Laya gave a sample rule p = {verdict.p:.2f}; trusted gates: {trusted}")]
 
 
 def _projection(index: Index) -> Check:
@@ -78,4 +72,4 @@ def _projection(index: Index) -> Check:
     text = "".join(text_of(sent.pieces) for sent in project(index, None, {}).projections)
     if _RULE in text and _FACT in text:
         return Check("projection", "ok", "a sample rule and fact came back after a compaction")
-    return Check("projection", "FAIL", "a sample did not come back; install again with `./nox -s install`")
+    return Check("projection", "FAIL", "a sample did not come back; install again with `/memory setup`")

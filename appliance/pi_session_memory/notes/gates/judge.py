@@ -15,7 +15,11 @@ from pi_session_memory.notes.gates.process import COMMAND, Answer, Child, ChildE
 from pi_session_memory.notes.gates.questions import Question, Verdict, gate_of
 from pi_session_memory.notes.gates.wording import pieces
 
-_SETUP = "run `pi-session-memory setup`"
+KEEP_UNTRUSTED = (
+    "With this checkpoint the keep gate does not beat its default, so the default decides what becomes a note. "
+    "Recall does not depend on it."
+)
+_SETUP = f"run `pi-session-memory setup`, or {INSTALL} in Pi"
 
 
 class LayaStatus(msgspec.Struct, frozen=True):
