@@ -55,6 +55,7 @@ USER 65532:65532
 ARG PI_SESSION_MEMORY_STAND_IN
 ARG PI_SESSION_MEMORY_LAYA_CODE
 ARG VERSION
+ARG SOURCE
 ARG PROFILE
 ARG PINS
 ARG PACKAGES
@@ -62,6 +63,7 @@ ENV PI_SESSION_MEMORY_STAND_IN=${PI_SESSION_MEMORY_STAND_IN} \
     PI_SESSION_MEMORY_LAYA_CODE=${PI_SESSION_MEMORY_LAYA_CODE}
 LABEL org.opencontainers.image.title="pi-session-memory" \
     org.opencontainers.image.version="${VERSION}" \
+    pi-session-memory.source="${SOURCE}" \
     pi-session-memory.profile="${PROFILE}" \
     pi-session-memory.pins="${PINS}" \
     pi-session-memory.packages="${PACKAGES}" \

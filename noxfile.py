@@ -69,6 +69,12 @@ def lock(session: nox.Session) -> None:
     session.run(python, "-m", "deploy.lock", *session.posargs)
 
 
+@nox.session
+def install(session: nox.Session) -> None:
+    """Put the appliance into your Pi; `-- --local` for a worker without podman."""
+    session.run(sys.executable, "-m", "deploy.install", *session.posargs)
+
+
 def command(name: str, package: str, about: str) -> None:
     """A session that is a command of `package`. `./nox -s NAME -- --help` lists its options."""
 
@@ -80,7 +86,6 @@ def command(name: str, package: str, about: str) -> None:
 
 
 command("demo", "verify", "One prompt's request in real Pi, without memory and with it.")
-command("install", "deploy", "Put the appliance into your Pi; `-- --local` for a worker without podman.")
 command("image", "deploy", "Gather and check the inputs, then build the image offline.")
 command("bundle", "deploy", "One folder to carry to a machine that has no network.")
 command("verify_install", "verify", "The wheel, the git URL and `pi install`, as a user runs them.")

@@ -4,9 +4,9 @@ import shlex
 import shutil
 from pathlib import Path
 
-from deploy import ROOT
+from deploy import ROOT, source
+from deploy.agent import ADD_TO_PI
 from deploy.image import DEFAULT_IMAGE, inspect
-from deploy.install import ADD_TO_PI, copy_extension
 from deploy.shell import Stop, run, say
 from pi_session_memory.models.files import sha256
 
@@ -23,7 +23,7 @@ def write(image: str, folder: Path) -> Path:
     (folder / "image.env").write_text("".join(lines), "utf-8")
     say(f"Saving {image}")
     run("podman", "save", "--format=docker-archive", f"--output={folder / 'image.tar'}", image)
-    copy_extension(folder / "extension")
+    source.copy_package(folder / "extension")
     for script in (ROOT / "deploy" / "install.sh", ADD_TO_PI):
         shutil.copy(script, folder)
     write_sums(folder)

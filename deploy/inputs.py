@@ -6,13 +6,13 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.metadata import PathDistribution, version
+from importlib.metadata import PathDistribution
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from deploy import ROOT, base, image, manifest, models, wheels
+from deploy import ROOT, base, image, manifest, models, source, wheels
 from deploy.image import INSIDE, TAGS, Profile, Recipe
 from deploy.shell import Stop, attempt, run, say
 from pi_session_memory.errors import ModelError
@@ -79,7 +79,7 @@ def gather(build: Build) -> None:
     models.fit(folder, image.build_stage("runtime", folder, build.base), ENV[build.profile])
     pins = json.dumps(_pins(build))
     (folder / "app" / "pins.json").write_text(pins, "utf-8")
-    labels = {"VERSION": version("pi-session-memory"), "PROFILE": build.profile, "PINS": pins}
+    labels = {"VERSION": source.version(), "SOURCE": source.digest(), "PROFILE": build.profile, "PINS": pins}
     recipe = Recipe(build.base, ENV[build.profile] | labels | {"PACKAGES": json.dumps(_licences(folder))})
     (folder / "recipe.json").write_bytes(msgspec.json.format(msgspec.json.encode(recipe)))
 
@@ -127,16 +127,16 @@ def _pins(build: Build) -> dict[str, object]:
     """The head of the image's manifest. The models' licences are as their publishers state them."""
     stand_in = build.profile == "stand-in"
     checkpoint = Selection(build.inputs / "checkpoint", stand_in, named=True).expected()
-    source = f"{PINS.checkpoint.repository}@{PINS.checkpoint.revision}"
+    origin = f"{PINS.checkpoint.repository}@{PINS.checkpoint.revision}"
     laya = f"{PINS.laya.repository}@{PINS.laya.commit}"
     if stand_in:
-        source, laya = checkpoint.name, f"wheel {STAND_IN_LAYA.version}@sha256:{STAND_IN_LAYA.sha256}"
+        origin, laya = checkpoint.name, f"wheel {STAND_IN_LAYA.version}@sha256:{STAND_IN_LAYA.sha256}"
     embedder = f"{PINS.embedder.repository}@{PINS.embedder.revision}"
     return {
         "profile": build.profile,
         "base": {"name": build.base, "id": base.load(build.base, build.inputs)},
         "laya": laya,
-        "checkpoint": {"source": source, "licence": "Apache-2.0", "files": checkpoint.files},
+        "checkpoint": {"source": origin, "licence": "Apache-2.0", "files": checkpoint.files},
         "embedder": {"source": embedder, "licence": "Apache-2.0", "files": PINS.embedder.files},
     }
 

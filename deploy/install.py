@@ -1,94 +1,104 @@
-"""Putting the extension and a worker into the user's own Pi."""
+"""The installer behind `./nox -s install` and `/memory setup`. It needs only the standard library.
 
-import json
+Progress goes to stderr, and what the user should still know afterwards to stdout.
+"""
+
+import argparse
+import fcntl
 import os
 import shutil
+import signal
+import sys
 import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from deploy import ROOT, node, venvs
+from deploy import ROOT, agent, local, venvs
 from deploy.shell import Stop, attempt, say
 
-ADD_TO_PI = ROOT / "deploy" / "add-to-pi.sh"
+# What gathering the image's inputs imports, and what builds our wheel and Laya's.
+_BUILDER = ("click", "hatchling", "huggingface_hub", "msgspec", "setuptools")
 
 
-def own_folder() -> Path:
-    return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute() / "pi-session-memory"
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "./nox -s install --",
+        description="Build the image, or a local worker, and install the extension into your Pi.",
+        epilog="Without --local, it also takes the options of `./nox -s image`.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--local", action="store_true", help="run the worker from a Python environment, with no podman")
+    parser.add_argument("--no-laya", action="store_true", help="with --local: leave out Laya and torch")
+    parser.add_argument("--from-pi", action="store_true", help=argparse.SUPPRESS)
+    asked, image_options = parser.parse_known_args()
+    if asked.no_laya and not asked.local:
+        raise Stop("--no-laya goes with --local")
+    if asked.local and image_options:
+        raise Stop(f"--local builds no image, so it does not take {image_options[0]}")
+    with _reporting(from_pi=asked.from_pi):
+        agent.check_worker_choice(local.python())
+        if not asked.from_pi:
+            agent.check_extension()
+        with _alone():
+            whole = local.install(laya=not asked.no_laya) if asked.local else _build_image(image_options)
+            if not asked.from_pi:
+                agent.add_extension()
+            if not whole:
+                raise Stop("The worker is installed without all of its models. Install again to fetch them.")
+            agent.choose_worker(local.python() if asked.local else None)
+    if asked.local:
+        print(f"The command line is {local.python().with_name('pi-session-memory')}")
+    if not asked.from_pi:
+        print("Installed. Start Pi, or /reload, and try /memory.")
 
 
-def copy_extension(folder: Path) -> Path:
-    """Make `folder` a Pi package that holds the extension alone."""
-    shutil.copytree(ROOT / "pi-extension", folder / "pi-extension")
-    manifest = json.loads((ROOT / "package.json").read_bytes())
-    del manifest["devDependencies"]
-    (folder / "package.json").write_text(json.dumps(manifest, indent="\t") + "\n", "utf-8")
-    if (ROOT / "CHANGELOG.md").exists():
-        shutil.copy(ROOT / "CHANGELOG.md", folder)
-    return folder
+def _build_image(options: Sequence[str]) -> bool:
+    """From an environment that is thrown away afterwards."""
+    instead = "To install without the image: `/memory setup laya` in Pi, or ./nox -s install -- --local"
+    if not shutil.which("podman"):
+        raise Stop(f"podman is not installed. {instead}")
+    with tempfile.TemporaryDirectory() as folder:
+        say("Installing what gathers the image's inputs")
+        python = venvs.create(Path(folder))
+        venvs.install(python, *_BUILDER)
+        env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "appliance")])}
+        if attempt(python, "-P", "-m", "deploy", "image", *options, env=env, capture=False).returncode:
+            raise Stop(f"The image was not built. {instead}")
+    return True
 
 
-def check_pi() -> None:
-    """Stop, before anything slow, if Pi would not start or would not run the worker that we install."""
-    if not shutil.which("pi"):
-        say("pi is not on the PATH. Installing all the same, for the Pi that you get later.")
-    _add_to_pi()
-    if os.environ.get("PI_SESSION_MEMORY_PYTHON"):
-        raise Stop("PI_SESSION_MEMORY_PYTHON is set, and outranks any worker that is installed; unset it first")
-    if "worker" in _read_config():
-        raise Stop(f'"worker" in {own_folder() / "config.json"} outranks any worker that is installed; remove it first')
-
-
-def local_worker(*, laya: bool) -> Path:
-    """The interpreter of an environment that holds the package."""
-    say(f"Installing the worker into {own_folder() / 'venv'}")
-    python = venvs.create(own_folder() / "venv")
-    venvs.install(python, ROOT)  # pip replaces a package from a folder even at the same version
-    if laya:
-        say("Installing Laya and torch for the CPU")
+@contextmanager
+def _alone() -> Iterator[None]:
+    agent.own_folder().mkdir(parents=True, exist_ok=True)
+    with (agent.own_folder() / "setup.lock").open("w") as lock:
         try:
-            venvs.install_torch(python)
-            venvs.install(python, f"{ROOT}[laya]")
-        except Stop as error:
-            say(f"{error}\nGoing on without Laya: recall works, and notes follow the gates' defaults.")
-    return python
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Stop("Another setup is running; wait for it to end.") from None
+        yield
 
 
-def set_up(python: Path) -> None:
-    """Last, since it is slow and needs the network: without it the worker still recalls, on BM25."""
-    command = python.with_name("pi-session-memory")
-    if attempt(command, "setup", capture=False).returncode:
-        raise Stop(f"The extension and the worker are installed, but not the models. To go on, run: {command} setup")
-    say(f"The command line is {command}")
+@contextmanager
+def _reporting(*, from_pi: bool) -> Iterator[None]:
+    """Pi holds our stdin and gave us a process group, so all that we started ends with Pi, however that ends."""
 
+    def follow() -> None:
+        os.read(0, 1)
+        os.killpg(os.getpid(), signal.SIGINT)
 
-def connect(python: Path | None) -> None:
-    """Install the extension, and have it run `python`, or else the image. Other keys of the config stay."""
-    with tempfile.TemporaryDirectory() as folder:
-        _add_to_pi(copy_extension(Path(folder, "extension")))
-    path, config = own_folder() / "config.json", _read_config()
-    wanted = {key: value for key, value in config.items() if key != "python"}
-    wanted |= {"python": str(python)} if python else {}
-    if wanted != config:
-        if "python" in config:
-            say(f'"python" in {path} was {config["python"]}; the old file is {shutil.copy(path, f"{path}.bak")}')
-        path.write_text(json.dumps(wanted, indent=2, ensure_ascii=False) + "\n", "utf-8")
-
-
-def _add_to_pi(*extension: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.pathsep.join([os.environ["PATH"], str(node.write_commands(Path(folder)))])
-        env = {**os.environ, "PATH": path, "PI_CODING_AGENT_DIR": str(own_folder().parent)}
-        done = attempt("sh", ADD_TO_PI, *extension, env=env, cwd=Path(folder))
-    if done.returncode:
-        raise Stop(done.stderr.strip())
-
-
-def _read_config() -> dict[str, object]:
-    path = own_folder() / "config.json"
+    if from_pi:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=follow, daemon=True).start()
     try:
-        config = json.loads(path.read_text("utf-8-sig").strip() or "{}") if path.exists() else {}
-    except (OSError, ValueError) as error:
-        raise Stop(f"cannot read {path} ({error}); mend it or move it away first") from None
-    if not isinstance(config, dict):
-        raise Stop(f"{path} is not a JSON object; mend it or move it away first")
-    return config
+        yield
+    except KeyboardInterrupt:
+        raise Stop("Interrupted.") from None
+    except OSError as error:
+        raise Stop(str(error)) from None
+
+
+if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    main()

@@ -6,8 +6,8 @@ import tomllib
 import venv
 from pathlib import Path
 
-from deploy import LOCKS, ROOT
-from deploy.shell import attempt, run, say
+from deploy import LOCKS, ROOT, host
+from deploy.shell import attempt, relay, run, say
 
 TORCH = "torch==2.13.0"
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
@@ -22,13 +22,14 @@ def create(folder: Path) -> Path:
 
 
 def pip(python: str | Path, *args: str | Path) -> list[str | Path]:
-    return [python, "-m", "pip", "--quiet", "--disable-pip-version-check", *args]
+    return [python, "-m", "pip", "--no-input", "--disable-pip-version-check", *args]
 
 
-def install(python: Path, *args: str | Path) -> None:
+def install(python: Path, *args: str | Path, show: bool = False) -> None:
     """Install at the versions that the project is tested with."""
     # Not compiling saves most of the time: Python compiles the few modules that we import, once.
-    run(*pip(python, "install", "--no-compile", "--constraint", LOCKS / "dev.txt", *args))
+    options = ["--no-compile", "--only-binary=:all:", f"--constraint={LOCKS / 'dev.txt'}"]
+    relay(*pip(python, "install", *options, *args), showing=("Downloading", "Installing collected") if show else ())
 
 
 def get_cpu_torch(command: list[str | Path]) -> None:
@@ -45,6 +46,7 @@ def install_torch(python: Path) -> None:
 
 def development(*, laya: bool) -> Path:
     """The interpreter of one of the two environments that all nox sessions share: with Laya and torch, or without."""
+    host.check_wheels()
     folder = ROOT / ".nox" / ("with-laya" if laya else "without-laya")
     project = (ROOT / "pyproject.toml").read_text("utf-8")
     wanted = hashlib.sha256(f"{ROOT}{project}{(LOCKS / 'dev.txt').read_text('utf-8')}".encode()).hexdigest()

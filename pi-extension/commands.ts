@@ -1,10 +1,11 @@
 /** `/memory` and its subcommands. */
 
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { loadConfig } from "./config.ts";
+import { loadConfig, ownPath } from "./config.ts";
 import { hostChecks } from "./launch.ts";
 import type { Memory } from "./memory.ts";
 import type { Calls, Observation } from "./protocol.ts";
+import { setUp } from "./setup.ts";
 import { NOTE_KINDS, stored } from "./stored.ts";
 
 const STATUS_MS = 3000;
@@ -28,12 +29,13 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 	on: ["Let your model write notes, once you confirm", (memory) => setGeneration(memory, true)],
 	off: ["Keep notes as quotes", (memory) => setGeneration(memory, false)],
 	doctor: ["Check the host, the worker and the models", doctor],
+	setup: ["Install a worker", (_memory, choice) => setUp(choice), "[recall|laya|appliance]"],
 };
 
 export function registerCommand(pi: ExtensionAPI, current: () => Memory): void {
 	const usage = Object.entries(SUBCOMMANDS).map(([name, [, , takes]]) => (takes ? `${name} ${takes}` : name));
 	pi.registerCommand("memory", {
-		description: "Session memory: status, why, notes, search, pin, forget, recall, on, off, doctor",
+		description: "Session memory: status, why, notes, search, pin, forget, recall, on, off, doctor, setup",
 		getArgumentCompletions(prefix) {
 			const matches = Object.entries(SUBCOMMANDS).filter(([name]) => name.startsWith(prefix) && name !== prefix);
 			const items = matches.map(([label, [description, , takes]]) => ({
@@ -49,7 +51,8 @@ export function registerCommand(pi: ExtensionAPI, current: () => Memory): void {
 			const key = name.toLowerCase().replace(/\s+/, " ");
 			const subcommand = Object.hasOwn(SUBCOMMANDS, key) ? SUBCOMMANDS[key] : undefined;
 			try {
-				if (!subcommand || !!text !== !!subcommand[2]) throw new Error(`use /memory ${usage.join(" | ")}`);
+				const fits = subcommand?.[2]?.startsWith("[") || !!text === !!subcommand?.[2];
+				if (!subcommand || !fits) throw new Error(`use /memory ${usage.join(" | ")}`);
 				const answer = await subcommand[1](memory, text);
 				if (!memory.closed) ctx.ui.notify(answer, "info");
 			} catch (error) {
@@ -65,6 +68,8 @@ async function status(memory: Memory): Promise<string> {
 	return [
 		`Recall: ${memory.recall ? "on" : "off"}`,
 		`Generation: ${memory.generation.status}`,
+		`Config: ${ownPath("config.json")}`,
+		`Cadence: observe after ${memory.config.observeAfterTokens} tokens, reflect after ${memory.config.reflectAfterTokens}`,
 		`Worker: ${command(memory)}`,
 		inside,
 		`Last error: ${memory.lastError ?? "none"}`,
@@ -72,16 +77,13 @@ async function status(memory: Memory): Promise<string> {
 }
 
 async function doctor(memory: Memory): Promise<string> {
-	const { config, problem } = loadConfig();
-	const host = [
-		problem ? `FAIL config: ${problem}; mend it, then /reload` : "ok   config",
-		...(await hostChecks(config)),
-	];
+	const { problem } = loadConfig();
 	const inside = await report(memory, "doctor", DOCTOR_MS).then(
 		(text) => `ok   worker: ${command(memory)}\n${text}`,
 		(error: Error) => `FAIL worker: ${error.message}`,
 	);
-	return [...host, inside].join("\n");
+	const config = problem ? `FAIL config: ${problem}; mend it, then /reload` : "ok   config";
+	return [config, ...(await hostChecks(memory.worker.connection)), inside].join("\n");
 }
 
 async function pin(memory: Memory, text: string): Promise<string> {

@@ -4,7 +4,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { log } from "./diagnostics.ts";
-import { type Launch, podman } from "./launch.ts";
+import { INSTALL, type Launch, podman } from "./launch.ts";
 import { type Calls, type Reply, VERSION } from "./protocol.ts";
 
 const HUNG_MS = 30_000;
@@ -107,7 +107,7 @@ export class Connection {
 		if (!line.includes('"v"')) return; // noise from a wrapper command
 		try {
 			const reply: Reply = JSON.parse(line);
-			if (reply.v !== VERSION) this.fail("version", "the worker and the extension differ; install them together");
+			if (reply.v !== VERSION) this.fail("version", `the worker and the extension differ; ${INSTALL}`);
 			this.pending.get(reply.id)?.(reply);
 			this.pending.delete(reply.id);
 		} catch {

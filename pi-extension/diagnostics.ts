@@ -7,7 +7,7 @@ import { ownPath } from "./config.ts";
 const MAX_BYTES = 256 * 1024;
 const MAX_MESSAGE_CHARS = 1000;
 
-export function log(source: "warning" | "worker", message: string): void {
+export function log(source: "warning" | "worker" | "setup", message: string): void {
 	const path = ownPath("diagnostics.jsonl");
 	const line = { time: new Date().toISOString(), source, message: message.slice(0, MAX_MESSAGE_CHARS) };
 	try {

@@ -3,6 +3,7 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { registerCommand } from "./commands.ts";
 import { Memory } from "./memory.ts";
+import { registerSetup } from "./setup.ts";
 import { registerTools } from "./tools.ts";
 import { registerRenderers } from "./transcript.ts";
 
@@ -37,6 +38,7 @@ export default function sessionMemory(pi: ExtensionAPI): void {
 	pi.on("session_tree", () => memory?.catchUp());
 
 	registerCommand(pi, current);
+	registerSetup(pi, current);
 	registerTools(pi, current);
 	registerRenderers(pi);
 }

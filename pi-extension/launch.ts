@@ -2,40 +2,57 @@
 
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Config } from "./config.ts";
+import { localOutdated, localPython, outdated } from "./installed.ts";
 
 export interface Launch {
 	argv: string[];
 	interpreter?: boolean;
 	container?: string;
+	/** Set if the worker was built from other code than this extension came with: says how to replace it. */
+	outdated?: string;
 }
 
-export const INSTALL = "run `./nox -s install`, or `./nox -s install -- --local`, in the pi-session-memory folder";
+export const INSTALL = "run `/memory setup`";
 const STOPPED = "the podman machine is stopped; run `podman machine start`";
+const SOURCE_LABEL = '{{index .Labels "pi-session-memory.source"}}';
 
-const image = () => process.env.PI_SESSION_MEMORY_IMAGE || "localhost/pi-session-memory:latest";
-const python = (path: string): Launch => ({
-	argv: [path.replace(/^~(?=\/)/, homedir()), "-m", "pi_session_memory", "worker"],
-	interpreter: true,
-});
+export const image = () => process.env.PI_SESSION_MEMORY_IMAGE || "localhost/pi-session-memory:latest";
 
-/** The commands to try, in order. Anything that the user should know about one passed over joins `skipped`. */
+function python(named: string): Launch {
+	const path = named.replace(/^~(?=\/)/, () => homedir());
+	const argv = [path, "-m", "pi_session_memory", "worker"];
+	return { argv, interpreter: true, outdated: path === localPython() ? localOutdated() : undefined };
+}
+
+/** The commands to try, in order. Anything that the user should know about them joins `skipped`. */
 export async function* launches(config: Config, skipped: string[], signal: AbortSignal): AsyncGenerator<Launch> {
-	if (process.env.PI_SESSION_MEMORY_PYTHON) yield python(process.env.PI_SESSION_MEMORY_PYTHON);
+	function* offer(launch: Launch): Generator<Launch> {
+		if (launch.outdated) skipped.push(launch.outdated);
+		yield launch;
+	}
+	if (process.env.PI_SESSION_MEMORY_PYTHON) yield* offer(python(process.env.PI_SESSION_MEMORY_PYTHON));
 	if (config.worker) yield { argv: config.worker };
-	if (config.python) yield python(config.python);
-	const held = await podman(["image", "exists", image()], signal);
-	if (held.status === 0) {
+	if (config.python) yield* offer(python(config.python));
+	const label = await podman(["image", "inspect", "--format", SOURCE_LABEL, image()], signal);
+	if (label.status === 0) {
 		const hardened = readFileSync(new URL("podman-run.args", import.meta.url), "utf8")
 			.trim()
 			.split(/\r?\n/);
 		const container = `pi-session-memory-${randomUUID().slice(0, 8)}`;
-		yield { argv: ["podman", ...hardened, "--name", container, image(), "worker"], container };
-	} else if (held.status !== 1 && held.status !== "ENOENT") skipped.push(held.output);
+		const argv = ["podman", ...hardened, "--name", container, image(), "worker"];
+		yield* offer({ argv, container, outdated: outdated("appliance", label.output) });
+	} else if (label.status !== "ENOENT") {
+		const held = await podman(["image", "exists", image()], signal);
+		if (held.status !== 1) skipped.push(label.output);
+	}
+	if (config.python !== localPython() && existsSync(localPython())) yield* offer(python(localPython()));
+	const known = skipped.length;
 	yield python("python3.11");
+	skipped.length = known; // nobody asked for that interpreter, so its failure is no news
 }
 
 export function podman(args: string[], signal?: AbortSignal): Promise<{ status: unknown; output: string }> {
@@ -48,18 +65,19 @@ export function podman(args: string[], signal?: AbortSignal): Promise<{ status: 
 	});
 }
 
-/** One line for each check. Podman is only needed where no local worker is configured. */
-export async function hostChecks(config: Config): Promise<string[]> {
-	const miss = process.env.PI_SESSION_MEMORY_PYTHON || config.worker || config.python ? "note" : "FAIL";
+/** One line for each check, given the last worker that was tried. Podman matters only where no local worker starts. */
+export async function hostChecks(tried?: { launch: Launch; failure?: { code: string } }): Promise<string[]> {
+	const version = tried?.launch.outdated ? [`FAIL version: ${tried.launch.outdated}`] : [];
+	if (tried && !tried.launch.container && tried.failure?.code !== "absent") return version;
 	const info = await podman(["info", "--format", "{{.Store.GraphDriverName}}"]);
-	if (info.status === "ENOENT")
-		return [`${miss} podman: not installed; install it for the appliance, then ${INSTALL}`];
-	if (info.status !== 0) return [`${miss} podman: ${info.output}`];
+	if (info.status === "ENOENT") return [];
+	if (info.status !== 0) return [`FAIL podman: ${info.output}`];
+	if (!tried?.launch.container) return [];
 	const vfs = 'vfs copies the image at every start; set driver = "overlay" in containers/storage.conf';
-	const held = (await podman(["image", "exists", image()])).status === 0;
 	return [
 		"ok   podman: running",
-		info.output === "vfs" ? `${miss} storage driver: ${vfs}` : `ok   storage driver: ${info.output}`,
-		held ? `ok   image: ${image()}` : `${miss} image: ${image()} is missing; ${INSTALL}`,
+		info.output === "vfs" ? `FAIL storage driver: ${vfs}` : `ok   storage driver: ${info.output}`,
+		`ok   image: ${image()}`,
+		...version,
 	];
 }

@@ -66,6 +66,16 @@ export class Memory {
 			});
 	}
 
+	/** Change over to the worker that `/memory setup` has installed. */
+	async restart(): Promise<void> {
+		this.config.python = loadConfig().config.python;
+		await this.worker.retire();
+		this.warned.clear();
+		this.lastError = undefined;
+		await this.worker.sync();
+		this.catchUp();
+	}
+
 	append(kind: string, data: object): void {
 		if (!this.closed) this.pi.appendEntry(PREFIX + kind, { ...data, schemaVersion: 1 });
 	}
@@ -132,7 +142,7 @@ export class Memory {
 	}
 
 	private failed(error: unknown): void {
-		if ((error as WorkerError).code !== "waiting") this.warn("worker", (error as Error).message);
+		if (!["waiting", "closed"].includes((error as WorkerError).code)) this.warn("worker", (error as Error).message);
 	}
 
 	/** Every warning is logged; the user sees the first on each topic. */

@@ -80,6 +80,13 @@ export class Worker {
 		return this.syncing;
 	}
 
+	/** The next call starts a worker afresh, with no back-off. */
+	async retire(): Promise<void> {
+		const old = this.connection;
+		[this.connection, this.starts, this.state] = [undefined, 0, "starting"];
+		await old?.close();
+	}
+
 	async close(): Promise<void> {
 		this.closing.abort();
 		await this.connection?.close();
@@ -124,7 +131,7 @@ export class Worker {
 				skipped.push((error as WorkerError).message);
 			}
 		}
-		throw new WorkerError("absent", `no worker: ${skipped.join("; ")}; ${INSTALL}`);
+		throw new WorkerError("absent", ["no worker", ...skipped, INSTALL].join("; "));
 	}
 }
 

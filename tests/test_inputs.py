@@ -87,7 +87,7 @@ def test_a_users_checkpoint_folder_is_taken_only_if_it_matches(reachable, embedd
 
 
 @pytest.mark.parametrize(
-    ("command", "hint"), [("deploy install", "install -- --local"), ("verify laya", "--checkpoint")]
+    ("command", "hint"), [("deploy.install", "install -- --local"), ("verify laya", "--checkpoint")]
 )
 def test_without_the_release_inputs_one_message_names_them_all(repository, embedder_folder, tmp_path, command, hint):
     podman = write_podman(tmp_path / "bin", 'test "$1" = info && echo amd64')  # it holds nothing, and cannot pull
