@@ -122,7 +122,7 @@ def test_setup_converts_only_when_asked_and_mends_damage(unconverted, monkeypatc
     before = load_embedder("multilingual").embed(FACTS[0])
     with (unconverted / conversion.WEIGHTS).open("ab") as file:
         file.write(b"\0")
-    with pytest.raises(ModelError, match=r"weights\.bin does not match .* setup --languages`"):
+    with pytest.raises(ModelError, match=r"encoder\.bin does not match .* setup --languages`"):
         load_embedder("multilingual")
     assert np.array_equal(load_embedder("multilingual", download=True).embed(FACTS[0]), before)
 

@@ -19,15 +19,13 @@ RUNTIME = "com.microsoft"  # ONNX Runtime's own fused operators
 
 
 class Encoder:
-    """XLM-RoBERTa on one unpadded text: from `ids` to the last state of the first token."""
+    """XLM-RoBERTa on one unpadded text: from its tokens' embeddings to the last state of the first token."""
 
     def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         zero, one = (self.node("Constant", value_ints=[value]) for value in (0, 1))
-        words = self.node("Cast", self.node("Gather", "words.weight", "ids"), to=TensorProto.FLOAT)
-        words = self.node("Mul", words, self.node("Gather", "words.scale", "ids"))
-        positions = self.node("Slice", "positions", zero, self.node("Shape", "ids", start=1))
-        state = self.norm("input_norm", words, positions)
+        positions = self.node("Slice", "positions", zero, self.node("Shape", "words", start=1, end=2))
+        state = self.norm("input_norm", "words", positions)
         for nth in range(conversion.LAYERS):
             parts = [f"{nth}.{part}" for part in ("query", "key", "value")]
             self.nodes.append(helper.make_node("Split", [self.dense(f"{nth}.qkv", state)], parts, axis=2))
@@ -65,10 +63,10 @@ def graph(source: Path) -> bytes:
             tensor.external_data.add(key=key, value=str(value))
         weights.append(tensor)
         offset += values.nbytes
-    ids = helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])
+    words = helper.make_tensor_value_info("words", TensorProto.FLOAT, [1, "tokens", DIMENSIONS])
     state = helper.make_tensor_value_info("state", TensorProto.FLOAT, [1, 1, DIMENSIONS])
     model = helper.make_model(
-        helper.make_graph(Encoder().nodes, "embedder", [ids], [state], weights),
+        helper.make_graph(Encoder().nodes, "embedder", [words], [state], weights),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME, 1)],
         ir_version=8,
     )
@@ -80,7 +78,7 @@ def main() -> None:
     conversion.WEIGHTLESS_GRAPH.write_bytes(graph(source))
     with tempfile.TemporaryDirectory() as folder:
         conversion.write(source, Path(folder))
-        for name in (conversion.GRAPH, conversion.WEIGHTS, conversion.VOCABULARY):
+        for name in (conversion.GRAPH, conversion.WEIGHTS, conversion.VOCABULARY, conversion.TABLE):
             print(f'"{name}" = "{sha256(Path(folder, name))}"')
 
 

@@ -6,6 +6,7 @@ Every step is exactly rounded arithmetic on single values, so each machine write
 import json
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from pi_session_memory.models.files import check
 from pi_session_memory.models.pins import PINS
 
 FOLDER = "pi-session-memory"  # beside the published files, so that removing the model from the cache removes it too
-GRAPH, WEIGHTS, VOCABULARY = f"{FOLDER}/model.onnx", f"{FOLDER}/weights.bin", f"{FOLDER}/vocabulary.json"
+GRAPH, WEIGHTS = f"{FOLDER}/encoder.onnx", f"{FOLDER}/encoder.bin"
+VOCABULARY, TABLE = f"{FOLDER}/vocabulary.json", f"{FOLDER}/table.bin"
+TABLE_ROW = np.dtype([("values", "i1", 384), ("scale", "<f4", (1,))])  # one token's embedding
 WEIGHTLESS_GRAPH = Path(__file__).with_name("multilingual.onnx")
 LAYERS = 6
 
@@ -51,6 +54,8 @@ def write(source: Path, target: Path) -> None:
     with (target / WEIGHTS).open("wb") as file:
         for _, values in tensors(source):
             file.write(values.tobytes())
+    values, scale = _quantized(_read(source, "embeddings.word_embeddings.weight"), _TABLE_RANGE)
+    np.rec.fromarrays([values, scale], dtype=TABLE_ROW).tofile(target / TABLE)
     tokenizer = json.loads((source / "tokenizer.json").read_bytes())
     pieces, scores = zip(*tokenizer["model"]["vocab"], strict=True)
     charsmap = tokenizer["normalizer"]["normalizers"][0]["precompiled_charsmap"]
@@ -60,12 +65,7 @@ def write(source: Path, target: Path) -> None:
 
 def tensors(source: Path) -> Iterator[Tensor]:
     """The graph's weights, in the order in which they lie in the file."""
-    stored = _read_bfloat16(source / "model.safetensors")
-
-    def joined(*names: str) -> NDArray[np.float32]:
-        values = np.concatenate([stored[name] for name in names], dtype="<u4")
-        values <<= 16
-        return values.view("<f4")
+    joined = partial(_read, source)
 
     def norm(name: str, published: str) -> Iterator[Tensor]:
         for part in ("weight", "bias"):
@@ -88,8 +88,6 @@ def tensors(source: Path) -> Iterator[Tensor]:
         yield from dense(f"{nth}.up", f"{layer}.intermediate.dense")
         yield from dense(f"{nth}.down", f"{layer}.output.dense")
         yield from norm(f"{nth}.down_norm", f"{layer}.output")
-    table = _quantized(joined("embeddings.word_embeddings.weight"), _TABLE_RANGE)
-    yield from zip(("words.weight", "words.scale"), table, strict=True)
 
 
 def _quantized(rows: NDArray[np.float32], largest: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
@@ -101,13 +99,14 @@ def _quantized(rows: NDArray[np.float32], largest: int) -> tuple[NDArray[np.int8
     return np.rint(rows, out=rows).astype(np.int8), scale
 
 
-def _read_bfloat16(path: Path) -> dict[str, NDArray[np.uint16]]:
-    """The bits of each tensor in a safetensors file. Its own library cannot give NumPy this type."""
-    raw = np.memmap(path, np.uint8, "r")
+def _read(source: Path, *names: str) -> NDArray[np.float32]:
+    """The named tensors, one under another. They are bfloat16, which the safetensors library cannot give NumPy."""
+    raw = np.memmap(source / "model.safetensors", np.uint8, "r")
     start = 8 + int.from_bytes(raw[:8].tobytes(), "little")
     header = json.loads(raw[8:start].tobytes())
-    header.pop("__metadata__", None)
-    return {
-        name: raw[start:][slice(*tensor["data_offsets"])].view("<u2").reshape(tensor["shape"])
-        for name, tensor in header.items()
-    }
+    parts = [
+        raw[start:][slice(*header[name]["data_offsets"])].view("<u2").reshape(header[name]["shape"]) for name in names
+    ]
+    bits = np.concatenate(parts, dtype="<u4")
+    bits <<= 16
+    return bits.view("<f4")

@@ -1,7 +1,9 @@
 """The one seam around the embedding models."""
 
+import mmap
 import os
 import re
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -91,11 +93,16 @@ class _Multilingual:
     def __init__(self, folder: Path) -> None:
         self._tokenizer = Unigram(folder / conversion.VOCABULARY)
         self._session = _session(folder / conversion.GRAPH)
+        with (folder / conversion.TABLE).open("rb") as file:
+            self._table = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def embed(self, text: str) -> Vector:
         whole = _shortened(text).encode(errors="replace").decode()  # the normaliser refuses half a surrogate pair
-        ids = np.array([self._tokenizer.encode(whole, MAX_TOKENS)], dtype=np.int64)
-        return _unit(self._session.run(None, {"ids": ids})[0][0, 0])
+        rows = np.frombuffer(self._table, conversion.TABLE_ROW)[self._tokenizer.encode(whole, MAX_TOKENS)]
+        if sys.platform == "linux":  # it maps a row's neighbours too, so all 97 MB would soon be resident
+            self._table.madvise(mmap.MADV_DONTNEED)
+        words = rows["values"] * rows["scale"]
+        return _unit(self._session.run(None, {"words": words[np.newaxis]})[0][0, 0])
 
 
 def _session(model: Path) -> "InferenceSession":
