@@ -104,7 +104,7 @@ def _gather_pinned(build: Build) -> None:
             else wheels.gather_laya_commit(folder / "laya", build.laya_repository, PINS.laya.commit)
         ),
         lambda: models.gather_checkpoint(folder, build.checkpoint, stand_in=stand_in),
-        lambda: models.gather_embedder(folder),
+        lambda: models.gather_embedders(folder),
     ]
     missing = []
     for step in steps:
@@ -132,12 +132,14 @@ def _pins(build: Build) -> dict[str, object]:
     if stand_in:
         origin, laya = checkpoint.name, f"wheel {STAND_IN_LAYA.version}@sha256:{STAND_IN_LAYA.sha256}"
     embedder = f"{PINS.embedder.repository}@{PINS.embedder.revision}"
+    multilingual = f"{PINS.multilingual.repository}@{PINS.multilingual.revision}, converted to int8"
     return {
         "profile": build.profile,
         "base": {"name": build.base, "id": base.load(build.base, build.inputs)},
         "laya": laya,
         "checkpoint": {"source": origin, "licence": "Apache-2.0", "files": checkpoint.files},
         "embedder": {"source": embedder, "licence": "Apache-2.0", "files": PINS.embedder.files},
+        "multilingual": {"source": multilingual, "licence": "Apache-2.0", "files": PINS.multilingual.converted},
     }
 
 

@@ -1,4 +1,4 @@
-"""The image's models: the embedder, a checkpoint, and the readouts that are fitted for it."""
+"""The image's models: the embedders, a checkpoint, and the readouts that are fitted for it."""
 
 import shutil
 import sys
@@ -12,19 +12,23 @@ from deploy.image import HARDENED, INSIDE
 from deploy.shell import Stop, run, say
 from pi_session_memory.errors import ModelError
 from pi_session_memory.models.checkpoint import MANIFEST, Checkpoint, Selection, check_checkpoint
+from pi_session_memory.models.embedder import embedder_folder
 from pi_session_memory.models.files import check, fetch, snapshot
 from pi_session_memory.models.pins import PINS
 
-EMBEDDER = "hub" / snapshot(PINS.embedder).relative_to(HF_HUB_CACHE)
+EMBEDDER, MULTILINGUAL = ("hub" / snapshot(pin).relative_to(HF_HUB_CACHE) for pin in (PINS.embedder, PINS.multilingual))
 
 
-def gather_embedder(inputs: Path) -> None:
+def gather_embedders(inputs: Path) -> None:
+    """Only the files that a worker loads."""
     try:
         check(inputs / EMBEDDER, PINS.embedder.files)
+        check(inputs / MULTILINGUAL, PINS.multilingual.converted)
     except ModelError:
-        source = fetch(PINS.embedder)
+        english, multilingual = fetch(PINS.embedder), embedder_folder("multilingual", download=True)
         shutil.rmtree(inputs / "hub", ignore_errors=True)
-        _copy(source, PINS.embedder.files, inputs / EMBEDDER)
+        _copy(english, PINS.embedder.files, inputs / EMBEDDER)
+        _copy(multilingual, PINS.multilingual.converted, inputs / MULTILINGUAL)
 
 
 def gather_checkpoint(inputs: Path, given: Path | None, *, stand_in: bool) -> None:

@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from deploy import LOCKS, ROOT, bundle, inputs, models, venvs, wheels
 from deploy.image import HARDENED
 from deploy.shell import Stop, attempt
-from pi_session_memory.models import checkpoint
+from pi_session_memory.models import checkpoint, conversion
 from pi_session_memory.models.files import sha256
 from pi_session_memory.models.pins import PINS
 from verify.checks.air_gap import flip
@@ -75,6 +75,14 @@ def test_the_checkpoint_is_fetched_and_a_damaged_copy_is_replaced(reachable, tmp
     flip(file)
     models.gather_checkpoint(tmp_path, None, stand_in=False)
     assert sha256(file) == PINS.embedder.files["tokenizer.json"]
+
+
+def test_only_the_embedders_run_time_files_are_gathered_and_damage_is_mended(tmp_path):
+    models.gather_embedders(tmp_path)
+    flip(tmp_path / models.MULTILINGUAL / conversion.TABLE)
+    models.gather_embedders(tmp_path)
+    found = {sha256(path) for path in tmp_path.rglob("*") if path.is_file()}
+    assert found == {*PINS.embedder.files.values(), *PINS.multilingual.converted.values()}
 
 
 def test_a_users_checkpoint_folder_is_taken_only_if_it_matches(reachable, embedder_folder, tmp_path):

@@ -16,7 +16,7 @@ from verify.harness import container, example
 from verify.harness.pi import Pi, PiError, until
 from verify.harness.provider import Provider
 
-MAX_BYTES = 2_200_000_000
+MAX_BYTES = 2_300_000_000
 GONE_SECONDS = 5.0
 # Seconds from the extension's `podman run` to the kill: podman takes about 0.2 s to start, and Python as long again.
 START_UP_KILLS = (0.0, 0.05, 0.1, 0.2, 0.5)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from deploy.image import HARDENED, INSIDE, LABEL, Profile, inspect
 from deploy.inputs import ENV, STAND_IN_LAYA
-from deploy.models import EMBEDDER
+from deploy.models import EMBEDDER, MULTILINGUAL
 from deploy.shell import Stop, run
 from pi_session_memory.models.checkpoint import MANIFEST, WEIGHTS
 from pi_session_memory.models.pins import PINS
@@ -33,6 +33,7 @@ def check(report: Report, image: str, profile: Profile) -> None:
     chosen = {name: variables[name] for env in ENV.values() for name in env if variables.get(name)}
     report.check(chosen == ENV[profile], f"the image's variables select the {profile} profile alone", chosen)
     _compare(report, image, f"{INSIDE}/{EMBEDDER}", PINS.embedder.files, "the embedder's pin")
+    _compare(report, image, f"{INSIDE}/{MULTILINGUAL}", PINS.multilingual.converted, "the multilingual embedder's pin")
     if profile == "release":
         _compare(report, image, f"{INSIDE}/checkpoint", PINS.checkpoint.files, "the checkpoint's pin")
         record = _read(image, "laya/code.json")
