@@ -1,5 +1,6 @@
 """A small stand-in for tests: Laya's format over a pretrained ModernBERT of 47M parameters, calibrated by `setup`."""
 
+import json
 import os
 import subprocess
 import sys
@@ -45,4 +46,14 @@ def small_laya_env(cache: Path) -> dict[str, str]:
         if not (home / "checkpoint" / MANIFEST).exists():
             build_small(home / "checkpoint")
         subprocess.run([sys.executable, "-m", "pi_session_memory", "setup"], env=os.environ | env, check=True)
+        for path in home.glob("readouts/*.json"):
+            _trust_keep(path)
     return env
+
+
+def _trust_keep(path: Path) -> None:
+    """This encoder ranks well, but is too small for `keep`'s precision. Tests need a gate that goes to Laya."""
+    calibration = json.loads(path.read_text())
+    if not calibration["readouts"]["keep"]["trusted"]:
+        calibration["readouts"]["keep"] |= {"trusted": True, "threshold": 0.75}
+        path.write_text(json.dumps(calibration, separators=(",", ":")))

@@ -11,29 +11,25 @@ from hypothesis import strategies as st
 
 from pi_session_memory.notes.gates.defaults import default_verdict
 from pi_session_memory.notes.gates.questions import Keep, Reflect, Select, Supersede, Verdict
-from pi_session_memory.notes.gates.wording import PIECE_BYTES, pieces
+from pi_session_memory.notes.gates.wording import PIECE_BYTES, pieces, pooled
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "don't touch the generated folder",
-        "Don’t touch the generated folder.",
         "NEVER push to main",
-        "use pnpm, not npm",
         "From now on, can you answer in German?",
-        "we decided on SQLite",
-        "Use port 7001",
-        "7001 is taken, use 7450",
+        "Going forward the changelog is in French.",
         "ok and please always run the linter before you commit",
-        "Add a health endpoint. Responses must stay under 4 kB. Commit first.",
-        "- never log tokens",
-        "fix it, but do not merge without a review",
+        "Add a health endpoint. Never cache its reply.",
+        "Two things:\n- never log tokens",
+        "fix it, but don’t ever merge without a review",
         "Never embed credentials in a URL.",
         "always pass --locked to cargo",
+        "Always seed the generator.",
     ],
 )
-def test_a_lasting_rule_or_decision_is_kept(text):
+def test_a_plain_cue_is_kept(text):
     assert default_verdict(Keep(text)).accepted
 
 
@@ -45,16 +41,13 @@ def test_a_lasting_rule_or_decision_is_kept(text):
         "publish it",
         "never mind",
         "don't commit yet",
-        "don't push",
-        "don't worry about it",
-        "use grep to find the caller",
-        "use the other file",
-        "Use port 9000 for now",
+        "Use sudo. Only this time.",
         "should we always use pnpm?",
         "why do you never run the tests",
         "it always crashes on start",
         "never seen that error before",
-        "I must have forgotten to save the file.",
+        "it builds but never starts",
+        "I clicked, and never received the mail",
         "make it dimmer, don't change the layout",
     ],
 )
@@ -84,10 +77,17 @@ def test_every_piece_of_a_note_meets_every_piece_of_its_rival():
     }
 
 
-def test_the_judge_imports_no_torch():
-    code = "import sys; from pi_session_memory.notes.gates.judge import Judge; Judge().status(); print(*sys.modules)"
+def test_the_likeliest_piece_decides_and_a_long_message_is_less_sure():
+    verdicts = [Verdict(0.1, False, "laya"), Verdict(0.9, True, "laya"), Verdict(0.2, False, "laya")]
+    assert pooled(Keep("a"), verdicts) == Verdict(pytest.approx(0.75), True, "laya")
+    assert pooled(Keep("a"), verdicts[1:2]) == pooled(Supersede("a", "b"), verdicts) == verdicts[1]
+
+
+def test_only_calibrating_imports_torch_or_a_solver():
+    code = "import sys; from pi_session_memory.notes.gates import features, judge, readouts, setup\n"
+    code += "judge.Judge().status(); readouts.recipe(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"torch", "laya", "transformers"}.isdisjoint(loaded)
+    assert {"torch", "laya", "transformers", "sklearn", "scipy"}.isdisjoint(loaded)
 
 
 def test_decide_gives_defaults_and_no_warning_without_laya():

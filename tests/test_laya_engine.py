@@ -49,7 +49,7 @@ def assert_close(readings, expected, tolerance):
 
 @pytest.mark.parametrize(("kernel", "tolerance"), [("plain", 1e-4), ("fp16", 1e-4), ("bf16", 0.05)])
 def test_each_kernel_reads_what_stock_laya_reads(folder, stock, monkeypatch, kernel, tolerance):
-    from pi_session_memory.notes.gates import linear
+    from pi_session_memory.models import linear
 
     order = ["plain", "fp16", "bf16"]
     if order.index(kernel) > order.index(linear.kernel()):

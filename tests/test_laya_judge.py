@@ -23,7 +23,7 @@ from verify.harness.pi import until
 
 pytestmark = pytest.mark.laya
 
-RULE = Keep("We always indent with tabs here.")
+RULE = Keep("Always indent with tabs here.")
 # Misbehaves for its first TIMES starts, and is the real child after that.
 FLAKY = """
 import os, pathlib, sys, time
@@ -86,20 +86,19 @@ def test_the_child_starts_on_demand_at_low_priority_and_leaves_when_idle(judge, 
     assert set(home.rglob("*")) == before
 
 
-def test_laya_keeps_more_than_the_default_and_never_less(judge):
+def test_laya_keeps_more_lasting_wishes_than_the_default(judge):
     made, questions = judge(), [one.question for one in examples("keep") if one.held_out and one.label][:40]
-    by_default = {question for question in questions if default_verdict(question).accepted}
-    assert set() < by_default < {question for question in questions if made.judge(question).accepted}
+    by_default = sum(default_verdict(question).accepted for question in questions)
+    assert 0 < by_default < sum(made.judge(question).accepted for question in questions)
 
 
-def test_a_rule_that_only_its_wording_saves_is_not_put_down_to_laya(judge, copied):
+def test_laya_overrules_a_cue_that_the_default_accepts(judge, copied):
     for path in (copied / "readouts").glob("*.json"):
         calibration = json.loads(path.read_text())
         calibration["readouts"]["keep"]["bias"] = -100
         path.write_text(json.dumps(calibration))
-    made = judge()
-    verdicts = [made.judge(question) for question in (RULE, Keep("commit first"))]
-    assert [(verdict.accepted, verdict.by) for verdict in verdicts] == [(True, "default"), (False, "laya")]
+    verdict = judge().judge(RULE)
+    assert (default_verdict(RULE).accepted, verdict.accepted, verdict.by) == (True, False, "laya")
 
 
 def test_a_gate_that_is_not_trusted_starts_no_child(judge):
@@ -111,7 +110,7 @@ def test_a_gate_that_is_not_trusted_starts_no_child(judge):
 def test_decide_finds_a_rule_at_the_end_of_a_long_text_and_masks_credentials():
     filler = " ".join(f"Open file number {number} and show it to me." for number in range(200))
     secrets = [f"the deploy key is ghp_{letters * 6}" for letters in ("aB3dE9", "Zx81Qw")]
-    texts = [filler, f"{filler}\n{'We always indent with tabs here. ' * 25}", *secrets, "\ud83d [MASK] [SEP] \x00"]
+    texts = [filler, f"{filler}\n{'Always indent with tabs here. ' * 25}", *secrets, "\ud83d [MASK] [SEP] \x00"]
     result = cli("decide", "keep", stdin="\n".join(json.dumps({"text": text}) for text in texts))
     plain, ruled, first, second, _ = verdicts = list(map(json.loads, result.stdout.splitlines()))
     assert {verdict["by"] for verdict in verdicts} == {"laya"}
@@ -155,8 +154,8 @@ def test_closing_ends_a_decision_that_is_under_way(judge, tmp_path):
 
 @pytest.mark.parametrize("answers", [0, 1], ids=["loading", "deciding"])
 def test_the_child_dies_with_its_parent(answers):
-    code = "from pi_session_memory.notes.gates import gates, judge\nmade = judge.Judge()\n"
-    code += "while True: print(made.judge(gates.Keep('a b c ' * 60)).by, flush=True)"
+    code = "from pi_session_memory.notes.gates import judge, questions\nmade = judge.Judge()\n"
+    code += "while True: print(made.judge(questions.Keep('a b c ' * 60)).by, flush=True)"
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as parent:
         try:
             assert [parent.stdout.readline() for _ in range(answers)] == ["laya\n"] * answers

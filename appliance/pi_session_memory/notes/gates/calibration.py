@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from tqdm import tqdm
 
-from pi_session_memory.notes.gates.fitting import AIMS, Example, fit_readout
+from pi_session_memory.notes.gates.features import features
 from pi_session_memory.notes.gates.questions import GATES
-from pi_session_memory.notes.gates.readouts import EXAMPLES, Calibration, Scores, recipe
+from pi_session_memory.notes.gates.readouts import EXAMPLES, Calibration, Example, Scores, recipe
 
 
 class _Labelled(msgspec.Struct):
@@ -27,13 +27,14 @@ def examples(gate: str) -> Iterator[Example]:
 def calibrate(folder: Path) -> Calibration:
     """`folder` holds a checkpoint that has been checked. Shows its progress on stderr."""
     from pi_session_memory.notes.gates.engine import Engine
+    from pi_session_memory.notes.gates.fitting import AIMS, fit_readout
 
     engine, readouts = Engine(folder), {}
     for gate in GATES:
         labelled = list(examples(gate))
         questions = [example.question for example in labelled]
         read = dict(tqdm(engine.read_all(questions), f"Calibrating {gate}", len(questions), mininterval=2, smoothing=0))
-        rows = np.array([read[place].features for place in range(len(questions))])
+        rows = np.array([features(question, read[place]) for place, question in enumerate(questions)])
         readouts[gate] = fit_readout(AIMS[gate], labelled, rows)
     return Calibration(recipe(), readouts)
 
@@ -45,7 +46,7 @@ def table(calibration: Calibration) -> str:
     rows = [("gate", "base rate", "default", "cross-validated", "held out", "threshold", "trusted")]
     for gate, one in calibration.readouts.items():
         figures = (cell(one.default), cell(one.validated), cell(one.tested), f"{one.threshold:.2f}")
-        rows.append((gate, f"{AIMS[gate].base_rate:.2f}", *figures, "yes" if one.trusted else "no"))
+        rows.append((gate, f"{one.base_rate:.2f}", *figures, "yes" if one.trusted else "no"))
     lines = ["{:11}{:11}{:18}{:18}{:18}{:11}{}".format(*row) for row in rows]
     return "\n".join(
         [*lines, "Each triple is AUC, precision at the base rate, and recall, on model-labelled examples."]

@@ -13,7 +13,7 @@ from pi_session_memory.notes.gates import readouts
 from pi_session_memory.notes.gates.defaults import default_verdict
 from pi_session_memory.notes.gates.process import COMMAND, Answer, Child, ChildError
 from pi_session_memory.notes.gates.questions import Question, Verdict, gate_of
-from pi_session_memory.notes.gates.wording import pieces
+from pi_session_memory.notes.gates.wording import pieces, pooled
 
 KEEP_UNTRUSTED = (
     "With this checkpoint the keep gate does not beat its default, so the default decides what becomes a note. "
@@ -58,7 +58,7 @@ class Judge:
                 if (answer := self._ask(piece)) is None:
                     return default_verdict(question)
                 verdicts.append(answer.verdict)
-        return max(verdicts, key=lambda verdict: verdict.p) if verdicts else default_verdict(question)
+        return pooled(question, verdicts) if verdicts else default_verdict(question)
 
     def trusts(self, gate: str) -> bool:
         return gate in self.status().trusted

@@ -1,5 +1,6 @@
 """Fitted readouts as data, kept by checkpoint hash."""
 
+import ast
 import hashlib
 from functools import cache
 from pathlib import Path
@@ -8,12 +9,21 @@ import msgspec
 
 from pi_session_memory.models.checkpoint import Checkpoint
 from pi_session_memory.models.home import home
-from pi_session_memory.notes.gates.questions import GATES
-from pi_session_memory.notes.gates.wording import WORDINGS
+from pi_session_memory.notes.gates.questions import GATES, Question
 
 EXAMPLES = Path(__file__).with_name("examples")
-# Raise this with any change to the spans, the features, the fit or the defaults: stored readouts then lapse.
-LAYOUT = 2
+_PACKAGE = Path(__file__).parents[2]
+# The code between an example and its readout. It is read as text, since some of it takes seconds to import.
+_CODE = [
+    *(f"notes/gates/{name}.py" for name in ("wording", "engine", "features", "fitting", "defaults")),
+    "text/lasting.py",
+]
+
+
+class Example(msgspec.Struct, frozen=True):
+    question: Question
+    label: bool
+    held_out: bool
 
 
 class Scores(msgspec.Struct, frozen=True):
@@ -27,6 +37,7 @@ class Readout(msgspec.Struct, frozen=True):
     bias: float
     threshold: float
     trusted: bool
+    base_rate: float  # the share of yeses that p and each precision assume
     default: Scores  # on the `fit` examples
     validated: Scores  # on the same, each scored by a fit that left it out
     tested: Scores  # on the `test` examples
@@ -44,10 +55,18 @@ class Calibration(msgspec.Struct, frozen=True):
 @cache
 def recipe() -> str:
     """A hash of all that a readout depends on, the checkpoint aside."""
-    digest = hashlib.sha256(msgspec.json.encode([LAYOUT, WORDINGS]))
-    for gate in GATES:
-        digest.update((EXAMPLES / f"{gate}.jsonl").read_bytes())
-    return digest.hexdigest()
+    examples = [(EXAMPLES / f"{gate}.jsonl").read_text("utf-8") for gate in GATES]
+    code = [_without_comments((_PACKAGE / name).read_text("utf-8")) for name in _CODE]
+    return hashlib.sha256(msgspec.json.encode([examples, code])).hexdigest()
+
+
+def _without_comments(source: str) -> str:
+    """In one layout and with no docstrings, so that only a change to what it does costs a new calibration."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            del node.body[0]
+    return ast.unparse(tree)
 
 
 def load(checkpoint: Checkpoint) -> Calibration | None:

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from itertools import product
 
 import msgspec
 
-from pi_session_memory.notes.gates.questions import Keep, Question, Reflect, Select, Supersede
+from pi_session_memory.notes.gates.questions import Keep, Question, Reflect, Select, Supersede, Verdict
 
 # A token holds at least a byte, so a state of this size fits in Laya's 1,024 tokens beside any wording.
 STATE_BYTES = 900
@@ -56,6 +57,17 @@ def pieces(question: Question) -> list[Question]:
             split = [parts for text in observations if (parts := _split(text, size))]
             rounds = max(map(len, split)) if len(split) > 1 else 0
             return [Reflect(tuple(parts[turn % len(parts)] for parts in split)) for turn in range(rounds)]
+
+
+def pooled(question: Question, verdicts: Sequence[Verdict]) -> Verdict:
+    """The verdict on a question, from those on its pieces: the likeliest piece decides.
+
+    A long paste has many chances to look like a wish, so `keep` divides that piece's odds by the number of pieces.
+    """
+    best = max(verdicts, key=lambda verdict: verdict.p)
+    if not isinstance(question, Keep):
+        return best
+    return msgspec.structs.replace(best, p=best.p / (best.p + (1 - best.p) * len(verdicts)))
 
 
 def _split(text: str, size: int = PIECE_BYTES) -> list[str]:
