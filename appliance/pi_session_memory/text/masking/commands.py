@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pi_session_memory.text.masking.places import cookie_secrets
+from pi_session_memory.text.masking.search import Patterns
 from pi_session_memory.text.masking.values import (
     Span,
     Value,
@@ -37,18 +38,20 @@ _PIPE = re.compile(
     (?:(?P<pair>chpasswd)|-stdin|sudo[ ]-S|passwd\b|--with-token|secrets?[ ](?:create|set|put)|kinit|--passphrase-fd))""",
     re.VERBOSE,
 )
-_POSITIONAL = tuple(
-    re.compile(pattern)
-    for pattern in (
-        r"htpasswd (?:-\w+ )*?-\w*(?:n\w*b|b\w*n)\w* \S+ ",
-        r"htpasswd (?:-\w+ )*?-[^\Wn]*b[^\Wn]* (?:-\w+ )*[^\s-]\S* \S+ ",
-        r"rabbitmqctl (?:add_user|change_password|authenticate_user) \S+ ",
-        r"wpa_passphrase (?:\"[^\"\n]{1,40}\"|\S{1,40}) ",
-        r"net user \S{1,40} (?!/)",
-        r"mc alias set \S{1,40} \S{1,200} \S{1,80} ",
-        r"vault (?:login|operator unseal) (?!-)",
-        r"pass(?:in|out)? pass:",
-    )
+_POSITIONAL = Patterns(  # each ends where the password starts
+    {
+        "htpasswd ": r"""htpasswd[ ](?:-\w{1,8}[ ]){0,3}?-(?=\w{0,8}b)(?:(?=\w{0,8}n)\w{1,8}[ ]
+            |\w{1,8}[ ](?:-\w{1,8}[ ]){0,3}[^\s-]\S{0,200}[ ])\S{1,80}[ ]""",
+        "rabbitmqctl ": r"rabbitmqctl[ ](?:add_user|change_password|authenticate_user)[ ]\S{1,80}[ ]",
+        "wpa_passphrase ": r"""wpa_passphrase[ ](?:"[^"\n]{1,40}"|\S{1,40})[ ]""",
+        "net user ": r"net[ ]user[ ]\S{1,40}[ ](?!/)",
+        "mc alias set": r"mc[ ]alias[ ]set[ ]\S{1,40}[ ]\S{1,200}[ ]\S{1,80}[ ]",
+        "vault ": r"vault[ ](?:login|operator[ ]unseal)[ ](?!-)",
+        "sudo -S": r"sudo[ ]-S[ ][^\n<]{0,200}<<<[ ]?",
+        "ACL SETUSER": r"SETUSER[ ]\S{1,60}[ ][^\n>]{0,100}>",
+        " /p:": r"[ ]/p:(?![A-Z]\w{1,60}=)",
+        " secret ": r"[ ]secret[ ][05-9][ ]",
+    }
 )
 
 
@@ -61,11 +64,10 @@ def command_secrets(text: str) -> Iterator[Span]:
         for pipe in _PIPE.finditer(text):
             user = _USER.match(text, pipe.end()) if pipe["pair"] else None
             yield from _argument(text, value_at(text, user.end() if user else pipe.end()))
-    for pattern in _POSITIONAL:
-        for found in pattern.finditer(text):
-            value = value_at(text, found.end())
-            if value and (looks_chosen(value.text) or not line_after(text, value.end).strip("\"' ")):
-                yield from _argument(text, value)
+    for found in _POSITIONAL.find(text):
+        value = value_at(text, found.end())
+        if value and (looks_chosen(value.text) or not line_after(text, value.end).strip("\"' ")):
+            yield from _argument(text, value)
 
 
 def _flag_value(text: str, found: re.Match[str]) -> Iterator[Span]:

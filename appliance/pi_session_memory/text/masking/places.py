@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from pi_session_memory.text.masking.names import kind_of
+from pi_session_memory.text.masking.search import Patterns
 from pi_session_memory.text.masking.values import (
     Span,
     is_placeholder,
@@ -16,21 +17,22 @@ from pi_session_memory.text.masking.values import (
     value_at,
 )
 
-# Each pattern starts with a literal, which `re` finds quickly. Its last group is the credential.
-_ALWAYS = tuple(
-    re.compile(pattern, re.VERBOSE)
-    for pattern in (
-        r"""PRIVATE[ ]KEY(?:[ ]BLOCK)?-----(?<!END[ ]PRIVATE[ ]KEY-----)(?:\s|\\[nr]|["'+,]){0,40}+
-        (?:(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,80}(?:\s|\\n){1,40}+){0,4}
-        ([A-Za-z0-9+/]{12}(?:[A-Za-z0-9+/=]++|(?:\s|\\[nr]|["',]|→){1,40}+(?:\d+[\t→:]\s*)?(?=[A-Za-z0-9+/=]{12}|[A-Za-z0-9+/=]++(?:\s|\\n|")*+-----))*+)""",
-        r"\$(?:2[abxy]\$\d\d|[156y]|apr1|argon2(?:id|i|d))\$([\w./$=,+]{20,200})",
-        r"/services/T[A-Z0-9]{2,20}/B[A-Z0-9]{2,20}/(\w{16,})",
-        r"/api/webhooks/\d{6,24}/([\w-]{20,})",
-    )
+_FIXED_FORMS = Patterns(  # the group of each is the credential
+    {
+        "PRIVATE KEY": r"""PRIVATE[ ]KEY(?:[ ]BLOCK)?-----(?<!END[ ]PRIVATE[ ]KEY-----)(?:\s|\\[nr]|["'+,]){0,40}+
+            (?:\d+[\t→:]\s{0,9})?(?:(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,80}(?:\s|\\n){1,40}+){0,4}
+            ([A-Za-z0-9+/]{12}(?:[A-Za-z0-9+/=]++|(?:\s|\\[nr]|["',]){1,40}+(?:\d+[\t→:]\s{0,9})?
+              (?=[A-Za-z0-9+/=]{12}|[A-Za-z0-9+/=]++(?:\s|\\n|"|\d){0,40}+-----))*+)""",
+        "$": r"\$(?:2[abxy]\$\d\d|[156y]|apr1|argon2(?:id|i|d))\$([\w./$=,+]{20,200})",
+        "/services/T": r"/services/T[A-Z0-9]{2,20}/B[A-Z0-9]{2,20}/(\w{16,})",
+        "/api/webhooks/": r"/api/webhooks/\d{6,24}/([\w-]{20,})",
+    }
 )
 _URL = re.compile(
-    r"""://(?:[^\s/:@"'<>]{0,100}+(?:@[\w.-]{1,60})?:(?!\d{1,5}(?:[/?\#,"')\]](?![^\s/@]*@[\w.-]+:\d)|\s))
-    (?P<password>[^\s"`]{1,200}?)@(?=[\w\[$\{%-][\w.:,\[\]$\{\}%-]*+(?:[/?\s"'`;)<>\\]|\Z)(?![^\s/@"'=]{0,40}@\w)|/)
+    r"""://(?P<web>(?<=http://)|(?<=https://)|(?<=ws://)|(?<=wss://))?+(?:[^\s/:@"'<>]{0,100}+(?:@[\w.-]{1,60})?:
+    (?!\d{1,5}(?(web)[/?\#,"')\]](?![^\s/@]*@[\w.-]+:\d)|(?:/[\w-]*)?(?:[?;]\w+=|[,"']|/@)))
+    (?P<password>[^\s"`]{1,200}?)@(?=[\w\[$\{%-][\w.:,\[\]$\{\}%-]*+(?:[/?\s"'`;)<>\\]|\Z)
+      (?![^\s/@"'=]{0,40}@\w)|/\w*+\?)(?![^\s"',]{0,30}@[\w.-]{1,60}:\d)
     |(?P<token>[\w-]{20,200})(?::(?:x-oauth-basic)?)?@\w)""",
     re.VERBOSE,
 )
@@ -44,20 +46,22 @@ _COOKIE = re.compile(r"""([\w.-]{1,60})=([^\s;"']{0,4096})(?:; ?)?""")
 _SESSION_COOKIE = re.compile(r"sess|sid|auth|token|jwt|remember|login|[cx]srf", re.IGNORECASE)
 
 _STRING = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}')"""
-_SIGN_IN = tuple(
-    re.compile(rf"""{stem}(?=[(:="']|\.basic|[ ](?:[=:]|for|to|on|is|are|with|as|using))""")
-    for stem in (
-        r"a(?:uth(?:entic\w{1,20})?|ccount)",
-        r"c(?:red(?:ential)?s?|onnect(?:ion)?(?=\())",
-        r"log(?:ged)?[ _]?[io]n",
-        r"sign[ _]?in\w{0,24}",
-        r"p(?:do(?=\()|ass(?<=/pass)(?:word)?)",
-    )
+_GIVES_MORE = r"""(?=[(:="']|\.basic|[ ](?:[=:]|for|to|on|is|are|with|as|using))"""
+_SIGN_IN = Patterns(
+    {
+        "auth": r"auth(?:entic\w{1,20})?" + _GIVES_MORE,
+        "account": "account" + _GIVES_MORE,
+        "cred": "cred(?:ential)?s?" + _GIVES_MORE,
+        "log": "log(?:ged)?[ _]?[io]n" + _GIVES_MORE,
+        "sign": r"sign[ _]?in\w{0,24}" + _GIVES_MORE,
+        "/pass": "/pass(?:word)?" + _GIVES_MORE,
+        "connect": r"connect(?:ion)?(?=\()",
+        "new pdo(": r"pdo(?=\()",
+        "wifi.begin(": r"wifi\.begin",
+    }
 )
-_SIGNING = tuple(
-    re.compile(rf"""{call}\((?:\{{[^\n]{{0,100}}?\}}|[^,\n]{{1,60}}),[ ]?(?=["'])""")
-    for call in (r"jwt\.(?:sign|verify|encode|decode)", "hmac")
-)
+_THEN_KEY = r"""\((?:\{[^\n]{0,100}?\}|[^,\n]{1,60}),[ ]?(?=["'])"""
+_SIGNING = Patterns({"jwt.": r"jwt\.(?:sign|verify|encode|decode)" + _THEN_KEY, "createhmac(": "hmac" + _THEN_KEY})
 _USER_THEN_PASSWORD = re.compile(
     rf"""(?:\.basic|[ ]?[=:][ ]?)?[(\[](?:(?:{_STRING}|[\w.$]{{1,40}}),[ ]?){{1,2}}?(?=["'])""", re.VERBOSE
 )
@@ -69,8 +73,8 @@ _PAIR = re.compile(
 
 
 def placed_secrets(text: str, lowered: str) -> Iterator[Span]:
-    for pattern in _ALWAYS:
-        yield from (found.span(1) for found in pattern.finditer(text))
+    for found in _FIXED_FORMS.find(text):
+        yield found.span(1)
     if "@" in text:
         yield from _in_addresses(text)
     for found in _PORT_FIELD.finditer(text):
@@ -78,17 +82,15 @@ def placed_secrets(text: str, lowered: str) -> Iterator[Span]:
         if is_pgpass and re.search(r"""(?:\A|[\s"'])[\w*.-]+\Z""", line_before(text, found.start())[-80:]):
             yield from _unless_placeholder(found, 1)
     done = 0
-    for found in _COOKIES.finditer(lowered):
+    for found in _COOKIES.finditer(lowered) if "cookie" in lowered else ():
         if found.start() >= done:
             done, spans = cookie_secrets(text, found.end())
             yield from spans
-    for stem in _SIGN_IN:
-        for found in stem.finditer(lowered):
-            yield from _after_user(text, found.end())
-    for call in _SIGNING if "(" in text else ():
-        for found in call.finditer(lowered):
-            if (key := quoted_at(text, found.end())) and not is_placeholder(key.text):
-                yield key.start, key.end
+    for found in _SIGN_IN.find(lowered):
+        yield from _after_user(text, found.end())
+    for found in _SIGNING.find(lowered):
+        if (key := quoted_at(text, found.end())) and not is_placeholder(key.text):
+            yield key.start, key.end
 
 
 def cookie_secrets(text: str, at: int) -> tuple[int, list[Span]]:
@@ -110,7 +112,7 @@ def _unless_placeholder(found: re.Match[str], group: int | str, offset: int = 0)
 def _in_addresses(text: str) -> Iterator[Span]:
     for url in _URL.finditer(text):
         if url["token"]:
-            if looks_generated(url["token"]):
+            if looks_generated(url["token"]) and not text.endswith("ssh", 0, url.start()):
                 yield url.span("token")
         elif url["password"].lower() not in ("password", "pass", "token", "x-oauth-basic"):
             yield from _unless_placeholder(url, "password")

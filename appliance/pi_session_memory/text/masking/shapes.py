@@ -61,7 +61,7 @@ def shaped_secrets(text: str, raw: bytes) -> Iterator[Span]:
                 random.append((start, end))
             else:
                 random += [run.span() for run in _RANDOM_RUN.finditer(text, start, end) if _looks_random(run[0][:100])]
-    for start, end in _runs(raw.translate(_BASE64), 32):
+    for start, end in _runs(raw.translate(_BASE64), 32) if "/" in text else ():
         run = text[start : min(end, start + 100)]
         if run.startswith(_MEDIA) or (0 < run.count("/") * 10 < len(run) and _looks_random(run)):
             random.append((start, end))

@@ -24,7 +24,7 @@ def column_values(text: str, start: int, end: int) -> Iterator[Value]:
         header = before + text[start:end] + after
         for separator in _SEPARATORS:
             headings = separator.split(header)
-            if len(headings) > 1 and all(map(_HEADING.fullmatch, headings)):
+            if sum(bool(heading.strip()) for heading in headings) > 1 and all(map(_HEADING.fullmatch, headings)):
                 column = len(separator.findall(before + "x"))
                 yield from _cells(text, end + len(after) + 1, separator, column, headings)
                 return

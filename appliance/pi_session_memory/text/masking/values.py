@@ -8,6 +8,15 @@ Span = tuple[int, int]
 
 JUDGED_CHARS = 200  # only the start of a value is judged, so that hostile text stays cheap; all of it is masked
 
+# What may stand between a name and its value: a colour or bold, and the quote that closes the name.
+STYLE = r"(?:\x1b\[[\d;]{0,12}m|\*\*)?"
+CLOSE = r"""(?:\\{0,3}["'`])?"""
+LINE_LEAD = re.compile(r"(?:[\w./-]+:)?[\s\d:→|+#>*-]*(?:(?:export|ENV|ARG|set|setx|setenv|define) +)?")
+TYPE_NAME = re.compile(
+    r"(?i:\w*str|\w*string|text|varchar|char|bytes|int|number|bool(?:ean)?|any|unknown|object|await|new|self|this|function|lambda"
+    r"|async|typeof|if|match|md5|bcrypt|scrypt|prompt|input|passed|failed|changed|updated|set|missing|files|compat)"
+)
+
 _QUOTED = re.compile(
     r"""(?:[bruf@LN]|\$(?='))?(?:("{3}|'{3}|\\{1,3}["'])(.{0,4096}?)\1|(["'`])((?:\\.|\3\3(?=\w)|(?!\3).){0,4096})\3(?!\w)
     |([“‘「«])([^\n”’」»]{1,200})[”’」»])""",
@@ -15,15 +24,16 @@ _QUOTED = re.compile(
 )
 _BARE = re.compile(r"[^\s\x1b\u3000-\u9fff\uff00-\uffef]+")
 _NEXT_FIELD = re.compile(
-    r"[;&,](?:amp;)?(?:[A-Za-z](?=[a-z]{0,3}[aeiouy]|sl|wd)[a-z]{2,}(?:[ _.-]?[A-Za-z][a-z]+){0,3}|[A-Z]{3,}(?:[_-]\w+)*|id|db)=|</[\w:.-]+>|\\[nr](?![a-z])"
-    r"|\\n(?=[a-z]{3})"
+    r"[;&,](?:amp;)?(?:[A-Za-z](?=[a-z]{0,3}[aeiouy]|sl|wd)[a-z]{2,}(?:[ _.-]?[A-Za-z][a-z]+){0,3}|[A-Z]{3,}(?:[_-]\w+)*|id|db)="
+    r"|,[a-z]{3,}(?:[A-Z][a-z]+)*:|</[\w:.-]+>|\\[nr](?![a-z])|\\n(?=[a-z]{3})"
 )
 _OPENER = {")": "(", "]": "[", "}": "{", ">": "<"}
 
 _PLACEHOLDER = re.compile(
     r"""\$?\{\{(?:[ ].*|.*\}\}.*|\.?[A-Za-z_.]*)|\{%[ ].*|<%[= ].*|\\(?:u001b|x1b|033)\[.*
     |[$#%]\{[A-Za-z_][\w.]*(?:\}.*|:[-=?+]?.*|[\[#%/(].*\})?|\$\((?:[a-z][a-z_-]+|[A-Z_]{3,}|<)(?:[ )].*)?
-    |\$[A-Z_]{2}[A-Z0-9_]*(?:[/:.@$].*)?|\$\d|\$env:\w+|%[A-Z_]{2}\w*%|%(?:\(\w+\))?[svqdr]|\{\d?\}|__[A-Z_]+__
+    |\$[A-Z_]{2}[A-Z0-9_]*(?:[/:.@-][a-z0-9./:@_-]*+|[/:@]?\$[A-Z_]{3,})*
+    |\([\d.]+m?s\)|(?:required|nullable)\|.*|(?:~|\.\.?)/[\w./-]+|\$\d|\$env:\w+|%[A-Z_]{2}\w*%|%(?:\(\w+\))?[svqdr]|\{\d?\}|__[A-Z_]+__
     |.{0,12}(?:\*{3}|[xX]{4}|•{3}|\.{3}|…)[\w*•.]{0,40}|\W{1,5}|(.)\1+|!(?:vault|secret|Ref|Sub|GetAtt|env|ENV)
     |(?:\w+[ ])?\[masked\].*|ENC[\[(].*|arn:aws.*|(?:op|vault|env|file|ref\+\w+):[/\w].*
     |(?i:true|false|yes|no|on|off|null|none|nil|undefined|required|optional|n/a|tbd|todo|ok|unset|not[ ]set|empty
@@ -35,13 +45,17 @@ _BRACKETED = re.compile(
     r"[<\[{(]+[A-Za-z|/][\w .|/:'-]*[>\]})]+|[$*&@:](?:[a-z_][a-z_.-]*(?:[A-Z][a-z]{2,})*\d?|[A-Z][a-z]+(?:[A-Z][a-z]{2,})*|[A-Z_]+)"
 )
 _CODE = re.compile(
-    r"""[(&*!$@\[\]{<]{0,3}[A-Za-z_]\w*+(?:(?:[?!]?\.|::|->)[A-Za-z_]\w*+)*+
+    r"""(?:[(&*!$@{<]|\[\]?){0,3}[A-Za-z_]\w*+(?:(?:[?!]?\.|::|->)[A-Za-z_]\w*+)*+
     (?:!?[(\[<{](?:[\w.,:&*$/=\[(<{-]*+(?:["'`].*|[)\]>}]++(?:[.,;?!(\[].*)?)?))?[?!,;:)\]}]*""",
     re.VERBOSE,
 )
-_CALL = re.compile(r"[&*]?[a-z_][A-Za-z_]+(?:(?:\.[A-Za-z_]{3,})+[(\[{]|\.\([a-z*]|\[[\w+-]{1,5}\]\Z)")
+# Starts that only code has, whatever follows.
+_CALL = re.compile(r"[&*]?[a-z_][A-Za-z_]+(?:\d\d)?(?:(?:\.[A-Za-z_]\w{2,})+[(\[{]|\.\([a-z*]|\)[.\[](?![A-Z]))")
+_SURELY_CODE = re.compile(
+    r"""[(\[{]+[fr]?["'`].*|[a-z_]+\[[\w:+-]{1,5}\]|[A-Za-z][a-z_]+(?:[A-Z][a-z]{2,})*[(\[][a-z_]+|<[a-z]+>[<{].*"""
+)
 _PATH = re.compile(
-    r"(?:~|\.\.?)?(?:/[\w.@-]+)+/?|[A-Za-z]:\\.*|[a-z][a-z0-9+]+://.*|[\w.+-]+@[a-z0-9-]+\.[a-z.]{2,}"
+    r"(?:~|\.\.?)?(?:/[\w.@-]+)+/?|[A-Za-z]:\\.*|[\w.+-]+@[a-z0-9-]+\.[a-z.]{2,}"
     r"|[\w./-]+\.(?:pem|key|crt|p12|pfx|jks|json|ya?ml|toml|txt|env|csv|md|py|[jt]sx?|go|rs|rb|sh|png|jpg|pdf|gz|zip|log)(?::\d+)*"
 )
 _CHUNK = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -50,23 +64,23 @@ _WORD = re.compile(
 )
 _SLUG_PIECE = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]+)*|[A-Z]+)?(?:\d+[a-z]{0,2}\d?)?")
 _TERM = re.compile(
-    r"(?<![a-z])(?:base|sha|md|utf|aes|rsa|argon|pbkdf|oauth|hs|rs|es|ed|u?int|u|i|float|x|v|ipv|http|tls|rfc|iso|pkcs|bytes)"
+    r"(?<![a-z])(?:base|sha|md|utf|aes|rsa|argon|pbkdf|oauth|hs|rs|es|ed|u?int|u|i|float|x|v|ipv|http|tls|rfc|iso|pkcs|bytes|latin)"
     r"-?\d+(?:id|url)?(?![a-z0-9])|\A\d+-?(?:bits?|bytes?|chars?|characters?|digits?|days?|hours?|min|ms)\b",
     re.IGNORECASE,
 )
 _MESSAGE = re.compile(
     r"\b(?:must|should|cannot|can't|required?|optional|invalid|incorrect|wrong|enter|please|least|characters?|missing|match(?:es)?"
     r"|forgot|reset|confirm|your|too|not|failed|error|expired|denied|sorry|used|uses|empty|blank|unchanged|same|see|ask|stored"
-    r"|string|str|user|will|if|when|from|authentication|password|token|key|value)\b|\A(?:the|an?|to) |[.:?]\Z",
+    r"|string|str|user|will|if|when|from|authentication|password|token|key|value)\b|\A(?:the|an?|to) |[a-z][.:?] *\Z",
     re.IGNORECASE,
 )
 _OPAQUE = re.compile(r"[A-Za-z0-9+]{10,}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _COMMIT = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}")
 _PLAIN = re.compile(r"[A-Z]?[a-z_./-]+")
-_LONE_LETTER = re.compile(r"\A[a-z][A-Z]|[a-z][A-Z]\Z|[a-z][A-Z]{2}[a-z]")
-_WORDS_AND_SIGNS = re.compile(r"[A-Za-z_.:-]{3,}(?:[=|+<>/]+[A-Za-z_.:-]*)+\d?|<\w+>:")
-_SIGN_OF_CHOICE = re.compile(r"\d.*[A-Za-z]|[A-Za-z].*\d|[!#$%&*+;=?@^~|(\[{<>)\]}]")
+_LONE_LETTER = re.compile(r"\A[a-z][A-Z]|[a-z][A-Z]\W*\Z|[a-z][A-Z]{2}[a-z]|[a-z][A-Z][a-z][A-Z].*[a-z][A-Z]")
+_WORDS_AND_SIGNS = re.compile(r"[A-Za-z_.:-]{3,}(?:[=|+<>/]++[A-Za-z_.:-]*+)+\d?|<\w+>:")
+_SIGN_OF_CHOICE = re.compile(r"\A(?=\D*+\d)[^A-Za-z]*+[A-Za-z]|[!#$%&*+;=?@^~|(\[{<>)\]}]")
 
 
 class Value(NamedTuple):
@@ -137,16 +151,20 @@ def is_placeholder(value: str) -> bool:
     """Whether it stands for a value that is elsewhere, or for none."""
     if not value or _PLACEHOLDER.fullmatch(value):
         return True
-    if re.fullmatch(r"<[a-z_ -]+>", value):
+    if re.fullmatch(r"<[a-z_ -]+>|\{[a-z_.]{4,}(?:![rs]|\[[\d:-]+\])?\}(?:\W.*)?|[a-z][a-z0-9+]+://.*", value):
         return True
-    return bool(_BRACKETED.fullmatch(value) or _PATH.fullmatch(value)) and (reads_as_words(value) or "://" in value)
+    return bool(_BRACKETED.fullmatch(value) or _PATH.fullmatch(value)) and reads_as_words(value)
 
 
 def is_code(value: str) -> bool:
     """Whether a bare value is an expression: a call, an index, a member or a type."""
+    if _SURELY_CODE.fullmatch(value):
+        return True
     if (call := _CALL.match(value)) and reads_as_words(call[0], 0.4 if len(call[0]) > 16 else 0.7):
         return True
     if value.replace("_", "").rstrip("!?").isalnum() or not _CODE.fullmatch(value):
+        return False
+    if re.search(r"\d[A-Za-z]", value) and not reads_as_words(value, 0.8):
         return False
     unclosed = re.fullmatch(r"[\w.]+[(\[{<][\w-]+", value)
     if unclosed and (re.search(r"\d[a-z]|\d\d", value) or not reads_as_words(value, 0.85)):  # Tr0ub(4dor
@@ -155,7 +173,7 @@ def is_code(value: str) -> bool:
 
 
 def is_message(value: str) -> bool:
-    return " " in value and _MESSAGE.search(value) is not None
+    return (" " in value or (value[:-1].isalpha() and value.endswith(":"))) and _MESSAGE.search(value) is not None
 
 
 def is_slug(value: str) -> bool:
@@ -186,9 +204,12 @@ def looks_chosen(value: str) -> bool:
     if value.rstrip("!?*").isalpha() or not _SIGN_OF_CHOICE.search(value):
         is_name = value.islower() or value.isupper() or (reads_as_words(value, 0.7) and not _LONE_LETTER.search(value))
         return value.isascii() and len(value) >= 8 and not is_name
-    if _WORDS_AND_SIGNS.fullmatch(value) and reads_as_words(value, 0.8):
+    if re.match(r"[a-z-]+=[\"']", value) or (_WORDS_AND_SIGNS.fullmatch(value) and reads_as_words(value, 0.8)):
         return False
-    return not re.fullmatch(r"[a-z]+(?:\d?[A-Z][a-z]{2,}){2,}\d?|[\d\W]+|-{1,2}[a-z][a-z-]*(?:=.*)?", value)
+    return not re.fullmatch(
+        r"[a-z]+(?:\d?[A-Z][a-z]{2,}){2,}\d?|[A-Z][a-z]{2,}(?:\d?[A-Z][a-z]{2,}){2,}|[\d\W]+|\d+x\d+|-{1,2}[a-z][a-z-]*(?:=.*)?",
+        value,
+    )
 
 
 def looks_generated(value: str) -> bool:
