@@ -27,10 +27,14 @@ from pi_session_memory.text.masking.values import (
     value_at,
 )
 
-_TYPE = r"(?::[ ]?&?(?:'static[ ])?[A-Za-z][\w.\[\]<>?]{1,30}(?:[ ]\|[ ]\w+)?[ ]|[ ](?:string|String|text|\[\]byte)[ ]|\[\d{0,4}\]|[ ]\{[ \w;]{3,20}\})"
+_TYPE = (
+    r"(?::[ ]?&?(?:'static[ ])?[A-Za-z][\w.\[\]<>?]{1,30}(?:[ ]\|[ ]\w+)?[ ]|[ ](?:string|String|text"
+    r"|\[\]byte)[ ]|\[\d{0,4}\]|[ ]\{[ \w;]{3,20}\})"
+)
 ASSIGNMENT = re.compile(
     rf"""{STYLE}{CLOSE}[\])]?(?:[ ]\([\w ,-]{{1,30}}\)|[ ]\d(?=:))?(?:{_TYPE}(?=[ ]*=))?[ \t.]{{0,80}}+
-    (?P<sign>(?:[:?]=|=>|->|<-|[=!]==?|\|\|=?|\?\?=?|\?:)(?=[ "'])|[:=：]|or(?=[ ]["'])|→|%3[Dd]){STYLE}[ \t]{{0,80}}+{STYLE}""",
+    (?P<sign>(?:[:?]=|=>|->|<-|[=!]==?|\|\|=?|\?\?=?|\?:)(?=[ "'])|[:=：]|or(?=[ ]["'])|→
+      |%3[Dd]){STYLE}[ \t]{{0,80}}+{STYLE}""",
     re.VERBOSE,
 )
 _BELOW = re.compile(
@@ -48,7 +52,8 @@ _WRAPPER = re.compile(
 _NEXT_ITEM = re.compile(r"""["'],\s{0,40}(?=["'])|[ \t]*\r?\n[ \t]*- """)
 _MORE_WORDS = re.compile(r"(?: [\w'!?&@$*-]+){1,23}?(?=[ \t]*(?:\r?\n|\Z| #))")
 _NOT_A_PASSPHRASE = re.compile(
-    r" (?:-|(?:psql|pg_\w+|mysql\w*|npm|npx|pnpm|yarn|node|python3?|pytest|make|go|cargo|docker|bash|sh|bundle|rails|for|and|or|in"
+    r" (?:-|(?:psql|pg_\w+|mysql\w*|npm|npx|pnpm|yarn|node|python3?|pytest|make|go|cargo|docker|bash|sh|bundle"
+    r"|rails|for|and|or|in"
     r"|on|then|with|as)\b)"
 )
 

@@ -35,7 +35,8 @@ _USER_FLAG = re.compile(r" (?:-[uU]|--user(?:name)?)[ =]")
 _USER = re.compile(r"""[ =]?["']?([^\s:%,"']{0,100})[:%,]""")
 _PIPE = re.compile(
     r"""(?:echo|printf)[ ](?:-[ne][ ]|["']%s(?:\\n)?["'][ ])?(?=\S[^\n]{0,200}?[ ]?\|[ ]?[^\n|]{0,200}?
-    (?:(?P<pair>chpasswd)|-stdin|sudo[ ]-S|passwd\b|--with-token|secrets?[ ](?:create|set|put)|kinit|--passphrase-fd))""",
+    (?:(?P<pair>chpasswd)|-stdin|sudo[ ]-S|passwd\b|--with-token|secrets?[ ](?:create|set|put)|kinit
+      |--passphrase-fd))""",
     re.VERBOSE,
 )
 _POSITIONAL = Patterns(  # each ends where the password starts
@@ -96,7 +97,9 @@ def _flag_value(text: str, found: re.Match[str]) -> Iterator[Span]:
         if _runs(_PASSWORD_FLAGS[flag], command) and not (flag == "-p" and _is_port(command, value)):
             yield from _argument(text, value)
         elif flag in ("-p", "-P") and spaced and looks_chosen(value.text) and not _is_port(command, value):
-            if _USER_FLAG.search(command + line_after(text, value.end)) and "=" not in value.text[:-2]:
+            # For a program that is not listed, a user's name on the same line is the evidence.
+            names_user = _USER_FLAG.search(command + line_after(text, value.end))
+            if names_user and "=" not in value.text[:-2]:
                 yield from _argument(text, value)
 
 

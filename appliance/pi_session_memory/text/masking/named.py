@@ -48,7 +48,9 @@ _NAME_BACKWARDS = re.compile(
 )
 # How most mentions of a token or a key go on: a method, the end of a call, or words up to the end of the clause.
 _NOTHING_FOLLOWS = re.compile(
-    r"""[./][A-Za-z]|\((?![ b]?["'])|\)[\s,;.)]|[.;]?\n(?![^\n]{0,200}(?:alue|efault|,))|\[[a-z]|[ ](?!(?:for|of|to|on|in|i|we|you|that|should|will|has|was|got|is|are|as|or|string)\b)[a-z]{2,}[ .,]"""
+    r"""[./][A-Za-z]|\((?![ b]?["'])|\)[\s,;.)]|[.;]?\n(?![^\n]{0,200}(?:alue|efault|,))|\[[a-z]
+    |[ ](?!(?:for|of|to|on|in|i|we|you|that|should|will|has|was|got|is|are|as|or|string)\b)[a-z]{2,}[ .,]""",
+    re.VERBOSE,
 )
 
 

@@ -54,34 +54,44 @@ FOREIGN_TOKENS = ("密钥", "秘钥", "令牌", "トークン", "APIキー", "�
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+s?(?![a-z])|\d+")
 _HEAD = re.compile(
-    r"(?P<before>.*)(?P<head>pass(?:_?word|wd|_?phrase|code|wort|e)?|pwd?|psk|pin|pat|secret|senha|token|key|salt|mnemonic"
-    r"|seed_phrase|auth(?:orization)?|bearer|cred(?:ential)?|cookie|appid|sess(?:ion)?(?:_?id)?|sid|sig(?:nature)?)s?(?P<after>_.*)?"
+    r"(?P<before>.*)(?P<head>pass(?:_?word|wd|_?phrase|code|wort|e)?|pwd?|psk|pin|pat|secret|senha|token|key"
+    r"|salt|mnemonic"
+    r"|seed_phrase|auth(?:orization)?|bearer|cred(?:ential)?|cookie|appid|sess(?:ion)?(?:_?id)?|sid"
+    r"|sig(?:nature)?)s?(?P<after>_.*)?"
 )
 _VARIANT = re.compile(  # DB_PASSWORD_PROD is as much a password as DB_PASSWORD
-    r"(?:_(?:\d+|v|b|prod(?:uction)?|dev|stag(?:e|ing)|test|qa|uat|live|local|ci|old|new|current|previous|primary|secondary"
+    r"(?:_(?:\d+|v|b|prod(?:uction)?|dev|stag(?:e|ing)|test|qa|uat|live|local|ci|old|new|current|previous"
+    r"|primary|secondary"
     r"|admin|root|ro|rw|value|val|base|hex|raw|plain(?:text)?|text|string|str|data|confirm(?:ation)?|default|code|wo))*"
 )
 _ABOUT_IT = re.compile(  # API_KEY_FILE holds no key
-    r"_(?:file|path|dir|ur[li]|endpoint|name|type|id|len(?:gth)?|size|ttl|prefix|limit|count|env|var|field|policy|ref|arn|sha"
-    r"|(?:expir|enabl|requir|timeout|min|max|re(?:gex|set)|pattern|label|mode|method|provider|version|finger|stdin|alg)[a-z]*)s?(?:_|\Z)"
+    r"_(?:file|path|dir|ur[li]|endpoint|name|type|id|len(?:gth)?|size|ttl|prefix|limit|count|env|var|field"
+    r"|policy|ref|arn|sha"
+    r"|(?:expir|enabl|requir|timeout|min|max|re(?:gex|set)|pattern|label|mode|method|provider|version|finger"
+    r"|stdin|alg)[a-z]*)s?(?:_|\Z)"
 )
 _SECRET_KEY = re.compile(
-    r"(?:api|access|secret|priv(?:ate)?|sign(?:ing)?|enc(?:ryption)?|crypto?|master|licen[sc]e|auth|app|client|account|shared"
-    r"|subscription|consumer|admin|service|role|hmac|jwt|aes|fernet|webhook|deploy|unseal|recovery|activation|product|stripe|openai)_?\Z"
+    r"(?:api|access|secret|priv(?:ate)?|sign(?:ing)?|enc(?:ryption)?|crypto?|master|licen[sc]e|auth|app|client"
+    r"|account|shared"
+    r"|subscription|consumer|admin|service|role|hmac|jwt|aes|fernet|webhook|deploy|unseal|recovery|activation"
+    r"|product|stripe|openai)_?\Z"
 )
 _OPEN_KEY = re.compile(
-    r"(?:\A|_)(?:cache|partition|sort|primary|foreign|pub(?:lic|lishable)?|idempotency|s_3|object|row|routing|dedupe?|lookup|host|gpg"
+    r"(?:\A|_)(?:cache|partition|sort|primary|foreign|pub(?:lic|lishable)?|idempotency|s_3|object|row|routing"
+    r"|dedupe?|lookup|host|gpg"
     r"|site|hash|shard|storage|lock|project|issue|restore)_?\Z"
 )
 _OPEN_TOKEN = re.compile(
-    r"(?:\A|_)(?:[be]os|pad|unk|sep|cls|mask|stop|start|end|special|max|min|num|total|input|output|next|prev|page|continuation"
+    r"(?:\A|_)(?:[be]os|pad|unk|sep|cls|mask|stop|start|end|special|max|min|num|total|input|output|next|prev"
+    r"|page|continuation"
     r"|sync|cancel(?:lation)?|(?:un)?expected|invalid)_\Z"
 )
 _ACTION = re.compile(r"(?:\A|_)(?:show|hide|toggle|change|forgot|reset|has|is|use|requires?|validate|check|ask)_\Z")
 _STORED_SECRET = re.compile(r"(?:existing|pull|tls|cert|external|use|has|is)_\Z")
 _OWN_SECRET = re.compile(r"(?:client|jwt|app|api|session|cookie|webhook|signing|shared|auth|consumer|token|otp)_?\Z")
 _SERVICE = re.compile(
-    r"(?:db|database|sql|pg|postgres|redis|mongo|smtp|mail|ftp|ssh|ldap|admin|root|user|proxy|wifi|vpn|auth|require|store|key|become"
+    r"(?:db|database|sql|pg|postgres|redis|mongo|smtp|mail|ftp|ssh|ldap|admin|root|user|proxy|wifi|vpn|auth"
+    r"|require|store|key|become"
     r"|sudo|bind|default)_?\Z"
 )
 

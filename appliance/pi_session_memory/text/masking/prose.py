@@ -32,7 +32,8 @@ from pi_session_memory.text.masking.values import (
 
 _SPACED = re.compile(rf"{STYLE}{CLOSE}(?:[ \t]{{0,80}}+[|│][ \t]{{0,80}}+|[ \t]{{1,80}}+(?:[-–—][ ])?)")
 _STATED = re.compile(
-    rf"""{STYLE}{CLOSE}(?:(?:[ ](?:for|of|to|on|in|i|we|you|that|should|will|has|was|got|du|für|de|para|do)(?:[ ][^\s:]{{1,40}}){{0,5}}?)??
+    rf"""{STYLE}{CLOSE}(?:(?:[ ](?:for|of|to|on|in|i|we|you|that|should|will|has|was|got|du|für|de|para
+      |do)(?:[ ][^\s:]{{1,40}}){{0,5}}?)??
     (?:[ ](?:is|was|are|be|to|as|ist|lautet|est|es|é)(?:[ ](?:now|still|just|set[ ]to|actually|currently))?:?|:|[ ]=|'s)
     |,[ ]it'?s|\?[ ][Ii]t'?s)\s{{1,4}}(?:```\w*\n)?{STYLE}""",
     re.VERBOSE,
@@ -49,7 +50,8 @@ _SETTING_LEAD = re.compile(
     r"(?:\b(?:set|setx|setenv|config|ENV|define|enable|login \S+|user(?:name)? \S+)(?: --?\w+)* +)\Z"
 )
 _PREDICATE = re.compile(
-    r"[a-z-]*(?:ed|ing|ly|ble|ive|[ea]nt|al|ous|ic|[oa]ry|ion|ful|less|where|thing|text|correct|valid|secure|known|written|ate|ess"
+    r"[a-z-]*(?:ed|ing|ly|ble|ive|[ea]nt|al|ous|ic|[oa]ry|ion|ful|less|where|thing|text|correct|valid|secure"
+    r"|known|written|ate|ess"
     r"|only|password|secret|hidden|enough|complex|fresh|out|over|forgotten|chosen|standard|ty|ce|ure|s)",
 )
 
@@ -140,7 +142,9 @@ def _is_spaced(text: str, name: Name, gap: str, value: Value) -> bool:
         ):
             return True
         is_setting = _SETTING_LEAD.search(before[-60:]) or (
-            not before.strip() and not name.text.istitle() and name.text != "password"
+            not before.strip()
+            and not name.text.istitle()
+            and (name.text != "password" or secret[1:] != secret[1:].lower())
         )
         is_last = not line_after(text, value.end).strip("\"'; \r")
         return bool(is_setting and is_last and not TYPE_NAME.fullmatch(secret) and not kind_of(secret))

@@ -53,11 +53,11 @@ def passed_value(text: str, name: Name) -> Value | None:
     if not link or not given or not is_credential(name.kind, name.text, given):
         return None
     if link["call"]:
-        is_sure = re.search(r"(?:\A|\.)(?:set|with)|\.password\Z", name.text, re.IGNORECASE)
+        is_sure = bool(re.search(r"(?:\A|\.)(?:set|with)|\.password\Z", name.text, re.IGNORECASE))
     else:  # but not a list of names
         in_call = re.search(r"""\(\s*["'][#\w\[=.]*\Z""", line_before(text, name.start))
-        is_sure = link["default"] or link["typed"] or name.text.startswith("--")
-        is_sure = is_sure or (in_call and (name.text.isupper() or "." in name.text) and not given.text.isupper())
+        is_sure = bool(link["default"] or link["typed"]) or name.text.startswith("--")
+        is_sure = is_sure or bool(in_call and (name.text.isupper() or "." in name.text) and not given.text.isupper())
     return given if is_sure or looks_chosen(given.text) else None
 
 
@@ -65,8 +65,9 @@ def record_values(text: str, name: Name) -> Iterator[Value]:
     """The value of a record in which the name is itself a field: `{"name": "DB_PASSWORD", "value": ...}`."""
     link = _RECORD_HINT.search(text, name.end, name.end + JUDGED_CHARS) and _RECORD.match(text, name.end)
     if link and _RECORD_NAME.search(line_before(text, name.start)[-80:]):
-        value = value_at(text, link.end(), whole_word="\n" in link[0] and link[0].endswith("value: "))
-        if value and (value.quoted or not is_code(value.text)):
+        in_yaml = "\n" in link[0] and link[0].endswith("value: ")
+        value = value_at(text, link.end(), whole_word=in_yaml)
+        if value and (value.quoted or in_yaml or not is_code(value.text)):
             yield from literals(text, name, value)
     elif _RECORD_END.match(text, name.end):
         first = _VALUE_FIRST.search(text, max(0, name.start - JUDGED_CHARS), name.start)

@@ -11,7 +11,8 @@ _VENDOR = re.compile(
       (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9]) | AIza[\w-]{30} | GOCSPX-[\w-]{20} | GR1348941[\w-]{20}
     | sk-(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{12} | (?:sk|xai|pplx|key)-[^\W_]{20} | [sr]k_(?:live|test)_\w{12}
     | gh[pousr]_\w{16} | github_pat_\w{12} | gl(?:pat|dt|ft|soat|rt|cbt|imt|ptt|agent|oas)-[\w-]{16}
-    | (?:hf|npm|gsk|whsec|do[opr]_v1|shp(?:at|ss|ca|pa)|lin_api|sbp|ntn|r8|glsa|sntry[su])_[^\W_]{20} | dckr_pat_[\w-]{16}
+    | (?:hf|npm|gsk|whsec|do[opr]_v1|shp(?:at|ss|ca|pa)|lin_api|sbp|ntn|r8|glsa|sntry[su])_[^\W_]{20}
+      | dckr_pat_[\w-]{16}
     | (?:xox[abeoprs]|xapp)-[\w-]{12} | pypi-AgE[\w-]{20} | sq0(?:csp|atp)-[\w-]{20} | AGE-SECRET-KEY-1\w{20}
     | (?:SK|dapi)[0-9a-f]{32} | [0-9a-f]{32}-us\d | (?:tskey|xkeysib|PMAK|NRAK)-[\w-]{20}
     | (?<=SG\.)[\w-]{22}\.[\w-]{20} | (?<=hv[sb]\.)[\w-]{20} | (?<=ya29\.)[\w-]{20} | (?<=\d{8}:)AA[\w-]{30}
@@ -28,9 +29,11 @@ _UNLIKE_A_NAME = re.compile(r"[0-9][a-z]|[A-Z]{2}|[b-df-hj-np-tv-xz]{4}")
 # What comes just before a random run that is public: a digest, an id, a public key, inline data, or a URL's path.
 _PUBLIC = re.compile(
     r"""(?:sha\d{1,3}[-:=]|h1:|base64,|(?:ssh-\w+|nistp\d+)[ ]|/ipfs/|\b0x
-    |(?:(?<![a-z])ids?|(?-i:I[Dd]s?)|hash|digest|checksum|integrity|etag|nonce|cursor|fingerprint|revision|address|pub(?:lic)?[ _]?key
+    |(?:(?<![a-z])ids?|(?-i:I[Dd]s?)|hash|digest|checksum|integrity|etag|nonce|cursor|fingerprint|revision
+      |address|pub(?:lic)?[ _]?key
        |(?:page|next|continuation)_?token)\\?["']?[ ]?[:= ][ ]?\\?["']?(?:[a-z]+[_-])?
-    |\b(?:toolu|srvtoolu|msg|call|req|resp|chatcmpl|run|thread|asst|file|org|user|cus|pi|ch|evt|sub|price|prod|acct|pm|in|dpl|prj|pk_live|pk_test)[_-]
+    |\b(?:toolu|srvtoolu|msg|call|req|resp|chatcmpl|run|thread|asst|file|org|user|cus|pi|ch|evt|sub|price|prod
+      |acct|pm|in|dpl|prj|pk_live|pk_test)[_-]
     |\[(?=-)|https?://(?![^\s"']*(?:hook|token|secret|key|reset|invite))[^\s?#"']*/)[\w+/-]*\Z""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -13,18 +13,21 @@ STYLE = r"(?:\x1b\[[\d;]{0,12}m|\*\*)?"
 CLOSE = r"""(?:\\{0,3}["'`])?"""
 LINE_LEAD = re.compile(r"(?:[\w./-]+:)?[\s\d:→|+#>*-]*(?:(?:export|ENV|ARG|set|setx|setenv|define) +)?")
 TYPE_NAME = re.compile(
-    r"(?i:\w*str|\w*string|text|varchar|char|bytes|int|number|bool(?:ean)?|any|unknown|object|await|new|self|this|function|lambda"
+    r"(?i:\w*str|\w*string|text|varchar|char|bytes|int|number|bool(?:ean)?|any|unknown|object|await|new|self"
+    r"|this|function|lambda"
     r"|async|typeof|if|match|md5|bcrypt|scrypt|prompt|input|passed|failed|changed|updated|set|missing|files|compat)"
 )
 
 _QUOTED = re.compile(
-    r"""(?:[bruf@LN]|\$(?='))?(?:("{3}|'{3}|\\{1,3}["'])(.{0,4096}?)\1|(["'`])((?:\\.|\3\3(?=\w)|(?!\3).){0,4096})\3(?!\w)
+    r"""(?:[bruf@LN]|\$(?='))?(?:("{3}|'{3}|\\{1,3}["'])(.{0,4096}?)\1|(["'`])((?:\\.|\3\3(?=\w)
+      |(?!\3).){0,4096})\3(?!\w)
     |([“‘「«])([^\n”’」»]{1,200})[”’」»])""",
     re.VERBOSE,
 )
 _BARE = re.compile(r"[^\s\x1b\u3000-\u9fff\uff00-\uffef]+")
 _NEXT_FIELD = re.compile(
-    r"[;&,](?:amp;)?(?:[A-Za-z](?=[a-z]{0,3}[aeiouy]|sl|wd)[a-z]{2,}(?:[ _.-]?[A-Za-z][a-z]+){0,3}|[A-Z]{3,}(?:[_-]\w+)*|id|db)="
+    r"[;&,](?:amp;)?(?:[A-Za-z](?=[a-z]{0,3}[aeiouy]|sl|wd)[a-z]{2,}(?:[ _.-]?[A-Za-z][a-z]+){0,3}"
+    r"|[A-Z]{3,}(?:[_-]\w+)*|id|db)="
     r"|,[a-z]{3,}(?:[A-Z][a-z]+)*:|</[\w:.-]+>|\\[nr](?![a-z])|\\n(?=[a-z]{3})"
 )
 _OPENER = {")": "(", "]": "[", "}": "{", ">": "<"}
@@ -33,7 +36,8 @@ _PLACEHOLDER = re.compile(
     r"""\$?\{\{(?:[ ].*|.*\}\}.*|\.?[A-Za-z_.]*)|\{%[ ].*|<%[= ].*|\\(?:u001b|x1b|033)\[.*
     |[$#%]\{[A-Za-z_][\w.]*(?:\}.*|:[-=?+]?.*|[\[#%/(].*\})?|\$\((?:[a-z][a-z_-]+|[A-Z_]{3,}|<)(?:[ )].*)?
     |\$[A-Z_]{2}[A-Z0-9_]*(?:[/:.@-][a-z0-9./:@_-]*+|[/:@]?\$[A-Z_]{3,})*
-    |\([\d.]+m?s\)|(?:required|nullable)\|.*|(?:~|\.\.?)/[\w./-]+|\$\d|\$env:\w+|%[A-Z_]{2}\w*%|%(?:\(\w+\))?[svqdr]|\{\d?\}|__[A-Z_]+__
+    |\([\d.]+m?s\)|(?:required|nullable)\|.*|(?:~|\.\.?)/[\w./-]+|\$\d|\$env:\w+|%[A-Z_]{2}\w*%
+      |%(?:\(\w+\))?[svqdr]|\{\d?\}|__[A-Z_]+__
     |.{0,12}(?:\*{3}|[xX]{4}|•{3}|\.{3}|…)[\w*•.]{0,40}|\W{1,5}|(.)\1+|!(?:vault|secret|Ref|Sub|GetAtt|env|ENV)
     |(?:\w+[ ])?\[masked\].*|ENC[\[(].*|arn:aws.*|(?:op|vault|env|file|ref\+\w+):[/\w].*
     |(?i:true|false|yes|no|on|off|null|none|nil|undefined|required|optional|n/a|tbd|todo|ok|unset|not[ ]set|empty
@@ -42,7 +46,8 @@ _PLACEHOLDER = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _BRACKETED = re.compile(
-    r"[<\[{(]+[A-Za-z|/][\w .|/:'-]*[>\]})]+|[$*&@:](?:[a-z_][a-z_.-]*(?:[A-Z][a-z]{2,})*\d?|[A-Z][a-z]+(?:[A-Z][a-z]{2,})*|[A-Z_]+)"
+    r"[<\[{(]+[A-Za-z|/][\w .|/:'-]*[>\]})]+|[$*&@:](?:[a-z_][a-z_.-]*(?:[A-Z][a-z]{2,})*\d?"
+    r"|[A-Z][a-z]+(?:[A-Z][a-z]{2,})*|[A-Z_]+)"
 )
 _CODE = re.compile(
     r"""(?:[(&*!$@{<]|\[\]?){0,3}[A-Za-z_]\w*+(?:(?:[?!]?\.|::|->)[A-Za-z_]\w*+)*+
@@ -56,7 +61,8 @@ _SURELY_CODE = re.compile(
 )
 _PATH = re.compile(
     r"(?:~|\.\.?)?(?:/[\w.@-]+)+/?|[A-Za-z]:\\.*|[\w.+-]+@[a-z0-9-]+\.[a-z.]{2,}"
-    r"|[\w./-]+\.(?:pem|key|crt|p12|pfx|jks|json|ya?ml|toml|txt|env|csv|md|py|[jt]sx?|go|rs|rb|sh|png|jpg|pdf|gz|zip|log)(?::\d+)*"
+    r"|[\w./-]+\.(?:pem|key|crt|p12|pfx|jks|json|ya?ml|toml|txt|env|csv|md|py|[jt]sx?|go|rs|rb|sh|png|jpg|pdf"
+    r"|gz|zip|log)(?::\d+)*"
 )
 _CHUNK = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _WORD = re.compile(
@@ -64,13 +70,16 @@ _WORD = re.compile(
 )
 _SLUG_PIECE = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]+)*|[A-Z]+)?(?:\d+[a-z]{0,2}\d?)?")
 _TERM = re.compile(
-    r"(?<![a-z])(?:base|sha|md|utf|aes|rsa|argon|pbkdf|oauth|hs|rs|es|ed|u?int|u|i|float|x|v|ipv|http|tls|rfc|iso|pkcs|bytes|latin)"
+    r"(?<![a-z])(?:base|sha|md|utf|aes|rsa|argon|pbkdf|oauth|hs|rs|es|ed|u?int|u|i|float|x|v|ipv|http|tls|rfc"
+    r"|iso|pkcs|bytes|latin)"
     r"-?\d+(?:id|url)?(?![a-z0-9])|\A\d+-?(?:bits?|bytes?|chars?|characters?|digits?|days?|hours?|min|ms)\b",
     re.IGNORECASE,
 )
 _MESSAGE = re.compile(
-    r"\b(?:must|should|cannot|can't|required?|optional|invalid|incorrect|wrong|enter|please|least|characters?|missing|match(?:es)?"
-    r"|forgot|reset|confirm|your|too|not|failed|error|expired|denied|sorry|used|uses|empty|blank|unchanged|same|see|ask|stored"
+    r"\b(?:must|should|cannot|can't|required?|optional|invalid|incorrect|wrong|enter|please|least|characters?"
+    r"|missing|match(?:es)?"
+    r"|forgot|reset|confirm|your|too|not|failed|error|expired|denied|sorry|used|uses|empty|blank|unchanged|same"
+    r"|see|ask|stored"
     r"|string|str|user|will|if|when|from|authentication|password|token|key|value)\b|\A(?:the|an?|to) |[a-z][.:?] *\Z",
     re.IGNORECASE,
 )
@@ -78,8 +87,15 @@ _OPAQUE = re.compile(r"[A-Za-z0-9+]{10,}")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _COMMIT = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}")
 _PLAIN = re.compile(r"[A-Z]?[a-z_./-]+")
-_LONE_LETTER = re.compile(r"\A[a-z][A-Z]|[a-z][A-Z]\W*\Z|[a-z][A-Z]{2}[a-z]|[a-z][A-Z][a-z][A-Z].*[a-z][A-Z]")
+_LONE_LETTER = re.compile(
+    r"\A[a-z][A-Z]|[a-z][A-Z]\W*\Z|[a-z][A-Z]{2}[a-z]|[a-z][A-Z]{7}"
+    r"|[a-z][A-Z][a-z][A-Z].*[a-z][A-Z]"
+)
 _WORDS_AND_SIGNS = re.compile(r"[A-Za-z_.:-]{3,}(?:[=|+<>/]++[A-Za-z_.:-]*+)+\d?|<\w+>:")
+_NAME_NUMBER_OR_FLAG = re.compile(
+    r"[a-z]+(?:\d?[A-Z][a-z]{2,}){2,}\d?|[A-Z][a-z]{2,}(?:\d?[A-Z][a-z]{2,}){2,}"
+    r"|[\d\W]+|\d+x\d+|-{1,2}[a-z][a-z-]*(?:=.*)?"
+)
 _SIGN_OF_CHOICE = re.compile(r"\A(?=\D*+\d)[^A-Za-z]*+[A-Za-z]|[!#$%&*+;=?@^~|(\[{<>)\]}]")
 
 
@@ -173,7 +189,7 @@ def is_code(value: str) -> bool:
 
 
 def is_message(value: str) -> bool:
-    return (" " in value or (value[:-1].isalpha() and value.endswith(":"))) and _MESSAGE.search(value) is not None
+    return (" " in value or bool(re.fullmatch(r"[A-Z]?[a-z]+:", value))) and _MESSAGE.search(value) is not None
 
 
 def is_slug(value: str) -> bool:
@@ -186,7 +202,10 @@ def is_slug(value: str) -> bool:
 
 def is_term(value: str) -> bool:
     """Whether it names an encoding, an algorithm or a size, such as `base64-encoded` or `32-byte`."""
-    return _TERM.search(value) is not None and (is_slug(value) or _TERM.fullmatch(value) is not None)
+    if not _TERM.search(value):
+        return False
+    rest = _TERM.sub("", value)
+    return not rest or (is_slug(value) and (rest.islower() or reads_as_words(rest)))
 
 
 def is_commit_or_uuid(value: str) -> bool:
@@ -206,10 +225,7 @@ def looks_chosen(value: str) -> bool:
         return value.isascii() and len(value) >= 8 and not is_name
     if re.match(r"[a-z-]+=[\"']", value) or (_WORDS_AND_SIGNS.fullmatch(value) and reads_as_words(value, 0.8)):
         return False
-    return not re.fullmatch(
-        r"[a-z]+(?:\d?[A-Z][a-z]{2,}){2,}\d?|[A-Z][a-z]{2,}(?:\d?[A-Z][a-z]{2,}){2,}|[\d\W]+|\d+x\d+|-{1,2}[a-z][a-z-]*(?:=.*)?",
-        value,
-    )
+    return not _NAME_NUMBER_OR_FLAG.fullmatch(value)
 
 
 def looks_generated(value: str) -> bool:
