@@ -2,19 +2,21 @@
 
 import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { Replay } from "./replay.ts";
-import { NOTE_KINDS, stored, withdrawn } from "./stored.ts";
+import { NOTE_KINDS, removes, stored } from "./stored.ts";
 
 type Session = ExtensionContext["sessionManager"];
 
 export class Branch {
 	replay = new Replay();
 	notes = 0;
+	readonly sessionId: string;
+	readonly folder: string;
 	private readonly session: Session;
 	private entries: SessionEntry[] = [];
 	private readonly position = new Map<string, number>();
 
 	constructor(session: Session) {
-		this.session = session;
+		[this.session, this.sessionId, this.folder] = [session, session.getSessionId(), session.getCwd()];
 	}
 
 	get leaf(): string | null {
@@ -51,10 +53,10 @@ export class Branch {
 		return this.follow().entries[this.position.get(id) ?? -1];
 	}
 
-	/** Whether work that began at `leaf` and draws on `ids` still belongs here. Check just before each append. */
-	intact(leaf: string | null, ids: string[]): boolean {
+	/** Whether work that began at `leaf` still belongs here. Check just before each append. */
+	intact(leaf: string | null): boolean {
 		if (!leaf || !this.get(leaf)) return false;
 		const later = this.entries.slice((this.position.get(leaf) ?? 0) + 1);
-		return !later.some((entry) => withdrawn(entry).some((id) => ids.includes(id)));
+		return !later.some(removes);
 	}
 }

@@ -7,6 +7,7 @@ import { getAgentDir } from "@earendil-works/pi-coding-agent";
 export interface Config {
 	generation: boolean;
 	recall: boolean;
+	scope: "project" | "session";
 	observeAfterTokens: number;
 	reflectAfterTokens: number;
 	worker?: string[];
@@ -14,7 +15,13 @@ export interface Config {
 }
 
 const MAX_BYTES = 16 * 1024;
-const DEFAULTS: Config = { generation: false, recall: true, observeAfterTokens: 10_000, reflectAfterTokens: 20_000 };
+const DEFAULTS: Config = {
+	generation: false,
+	recall: true,
+	scope: "project",
+	observeAfterTokens: 10_000,
+	reflectAfterTokens: 20_000,
+};
 
 type Rule = [expected: string, holds: (value: unknown) => boolean];
 const isText = (value: unknown) => typeof value === "string" && !value.includes("\0");
@@ -23,6 +30,7 @@ const COUNT: Rule = ["an integer of at least 1", (value) => Number.isSafeInteger
 const RULES: Record<keyof Config, Rule> = {
 	generation: FLAG,
 	recall: FLAG,
+	scope: ['"project" or "session"', (value) => value === "project" || value === "session"],
 	observeAfterTokens: COUNT,
 	reflectAfterTokens: COUNT,
 	worker: ["an array of strings", (value) => Array.isArray(value) && !!value[0] && value.every(isText)],

@@ -8,7 +8,8 @@ import { INSTALL, type Launch, podman } from "./launch.ts";
 import { type Calls, type Reply, VERSION } from "./protocol.ts";
 
 const HUNG_MS = 30_000;
-const LAYA_HUNG_MS = 30 * 60_000;
+const SLOW_HUNG_MS = 30 * 60_000;
+const SLOW_METHODS = ["form", "report", "scan", "store", "clear"]; // these wait for Laya, or for another process
 const EXIT_MS = 1000;
 const REMOVE_MS = 5000;
 
@@ -32,6 +33,10 @@ export class Connection {
 	readonly launch: Launch;
 	/** Ids of the entries that this process has been sent. */
 	readonly sent = new Set<string>();
+	/** The text of the project's file, as this process last got it. */
+	project?: string;
+	/** Its cache needs another look, though no session file has changed. */
+	wantsScan = false;
 	failure?: WorkerError;
 	private readonly child: ChildProcessWithoutNullStreams;
 	private readonly exited: Promise<void>;
@@ -66,12 +71,10 @@ export class Connection {
 		const id = ++this.lastId;
 		const answer = new Promise<Pick<Reply, "result" | "error">>((resolve) => this.pending.set(id, resolve));
 		this.child.stdin.write(`${JSON.stringify({ v: VERSION, id, method, leaf, ...params })}\n`);
-		const reply = await within(method === "form" || method === "report" ? LAYA_HUNG_MS : HUNG_MS, answer).catch(
-			() => {
-				this.fail("hung", "the worker stopped answering");
-				return answer;
-			},
-		);
+		const reply = await within(SLOW_METHODS.includes(method) ? SLOW_HUNG_MS : HUNG_MS, answer).catch(() => {
+			this.fail("hung", "the worker stopped answering");
+			return answer;
+		});
 		if (reply.error) throw new WorkerError(reply.error.code, reply.error.message);
 		return reply.result as Calls[M]["result"];
 	}
@@ -82,7 +85,7 @@ export class Connection {
 		await within(EXIT_MS, this.exited).catch(() => {});
 	}
 
-	private fail(code: string, message: string): void {
+	fail(code: string, message: string): void {
 		if (this.failure) return;
 		this.failure = new WorkerError(code, message);
 		for (const resolve of this.pending.values()) resolve({ error: { code, message } });
@@ -108,6 +111,7 @@ export class Connection {
 		try {
 			const reply: Reply = JSON.parse(line);
 			if (reply.v !== VERSION) this.fail("version", `the worker and the extension differ; ${INSTALL}`);
+			this.wantsScan ||= !!reply.rescan;
 			this.pending.get(reply.id)?.(reply);
 			this.pending.delete(reply.id);
 		} catch {

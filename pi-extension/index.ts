@@ -17,24 +17,24 @@ export default function sessionMemory(pi: ExtensionAPI): void {
 	pi.on("session_start", (_event, ctx) => {
 		memory ??= new Memory(pi, ctx);
 		memory.catchUp();
+		memory.refresh();
 	});
 	pi.on("session_shutdown", async () => {
 		await memory?.close();
 		memory = undefined;
 	});
-	pi.on("context_with_system", async ({ messages }) => memory && { messages: await memory.project(messages) });
+	pi.on("context_with_system", async ({ messages }) => memory && { messages: await memory.extend(messages) });
 	// Not turn_end: any handler for it makes Pi rebuild the whole context after every turn.
 	pi.on("message_end", ({ message }) => {
 		if (message.role === "assistant" || message.role === "toolResult") memory?.catchUp();
 	});
-	pi.on("session_before_compact", ({ preparation }) => {
-		if (!memory) return;
-		// The summariser's request passes no context hook, and removed text would return in its summary.
-		const { replay } = memory.branch.follow();
-		preparation.messagesToSummarize = replay.scrub(preparation.messagesToSummarize);
-		preparation.turnPrefixMessages = replay.scrub(preparation.turnPrefixMessages);
-		memory.catchUp(true);
+	pi.on("session_before_compact", async ({ preparation }) => {
+		const [older, prefix] =
+			(await memory?.scrub([preparation.messagesToSummarize, preparation.turnPrefixMessages])) ?? [];
+		if (older && prefix) Object.assign(preparation, { messagesToSummarize: older, turnPrefixMessages: prefix });
+		memory?.catchUp(true);
 	});
+	pi.on("agent_settled", () => void memory?.refresh());
 	pi.on("session_tree", () => memory?.catchUp());
 
 	registerCommand(pi, current);

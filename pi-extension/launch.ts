@@ -12,11 +12,14 @@ export interface Launch {
 	argv: string[];
 	interpreter?: boolean;
 	container?: string;
+	/** The named volume that holds the project's cache, at VOLUME_PATH. */
+	volume?: string;
 	/** Set if the worker was built from other code than this extension came with: says how to replace it. */
 	outdated?: string;
 }
 
 export const INSTALL = "run `/memory setup`";
+export const VOLUME_PATH = "/cache";
 const STOPPED = "the podman machine is stopped; run `podman machine start`";
 const SOURCE_LABEL = '{{index .Labels "pi-session-memory.source"}}';
 
@@ -29,7 +32,12 @@ function python(named: string): Launch {
 }
 
 /** The commands to try, in order. Anything that the user should know about them joins `skipped`. */
-export async function* launches(config: Config, skipped: string[], signal: AbortSignal): AsyncGenerator<Launch> {
+export async function* launches(
+	config: Config,
+	projectKey: string,
+	skipped: string[],
+	signal: AbortSignal,
+): AsyncGenerator<Launch> {
 	function* offer(launch: Launch): Generator<Launch> {
 		if (launch.outdated) skipped.push(launch.outdated);
 		yield launch;
@@ -43,8 +51,10 @@ export async function* launches(config: Config, skipped: string[], signal: Abort
 			.trim()
 			.split(/\r?\n/);
 		const container = `pi-session-memory-${randomUUID().slice(0, 8)}`;
-		const argv = ["podman", ...hardened, "--name", container, image(), "worker"];
-		yield* offer({ argv, container, outdated: outdated("appliance", label.output) });
+		const volume = config.scope === "project" ? `pi-session-memory-${projectKey}` : undefined;
+		const mount = volume ? ["--volume", `${volume}:${VOLUME_PATH}`] : [];
+		const argv = ["podman", ...hardened, "--name", container, ...mount, image(), "worker"];
+		yield* offer({ argv, container, volume, outdated: outdated("appliance", label.output) });
 	} else if (label.status !== "ENOENT") {
 		const held = await podman(["image", "exists", image()], signal);
 		if (held.status !== 1) skipped.push(label.output);

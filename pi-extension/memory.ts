@@ -1,20 +1,33 @@
 /** Memory for one Pi session. After `close`, its `pi` and `ctx` throw when touched, so late work checks first. */
 
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Branch } from "./branch.ts";
 import { type Config, loadConfig } from "./config.ts";
-import { type WorkerError, within } from "./connection.ts";
+import { WorkerError, within } from "./connection.ts";
+import { askToShare } from "./consent.ts";
 import { log } from "./diagnostics.ts";
 import { Generation } from "./generation.ts";
-import { type Draft, PREFIX } from "./protocol.ts";
-import type { Message } from "./replay.ts";
+import { Library } from "./library.ts";
+import { Ownership } from "./ownership.ts";
+import type { Message } from "./placing.ts";
+import { Project } from "./project.ts";
+import { type Calls, type Changed, type Draft, PREFIX, type Projection, type Projections } from "./protocol.ts";
+import type { Terms } from "./replay.ts";
+import { isSound } from "./stored.ts";
 import { Worker } from "./worker.ts";
 
 const DRAIN_MS = 300;
+const LIBRARY_MS = 2000;
 
 export class Memory {
 	readonly config: Config;
 	readonly branch: Branch;
+	readonly project: Project;
+	/** The project's other sessions; none with `scope: "session"`. */
+	readonly library?: Library;
 	readonly worker: Worker;
 	readonly generation: Generation;
 	recall: boolean;
@@ -23,6 +36,9 @@ export class Memory {
 	private readonly pi: ExtensionAPI;
 	private readonly ctx: ExtensionContext;
 	private readonly warned = new Set<string>();
+	private readonly ownership: Ownership;
+	private readonly closing = new AbortController();
+	private readonly asked = new Set<string>();
 	private footer?: string;
 	private forming?: Promise<void>;
 	private wanted?: { force: boolean };
@@ -31,25 +47,68 @@ export class Memory {
 		const { config, problem } = loadConfig();
 		[this.pi, this.ctx, this.config, this.recall] = [pi, ctx, config, config.recall];
 		this.branch = new Branch(ctx.sessionManager);
-		this.worker = new Worker(config, this.branch, (topic, message) => this.warn(topic, message));
+		this.ownership = new Ownership(ctx.sessionManager);
+		this.project = new Project(ctx.cwd);
+		if (config.scope === "project") this.library = new Library(this.project, ctx.sessionManager);
+		this.worker = new Worker(config, this.branch, this.project, (topic, message) => this.warn(topic, message));
 		this.generation = new Generation(pi, ctx, config.generation);
 		if (problem) this.warn("config", problem);
+		if (this.library) this.project.remember().catch((error) => this.warn("project", error.message));
 	}
 
-	/** The messages of the next request. Whatever the worker does, saved blocks are replayed and the request leaves. */
-	async project(messages: Message[]): Promise<Message[]> {
+	/** Who reads the next request. An unknown provider has seen nothing. */
+	get provider(): string {
+		return this.ctx.model?.provider ?? "";
+	}
+
+	/** The messages of the next request. Whatever the worker does, saved additions are replayed and the request leaves. */
+	async extend(messages: Message[]): Promise<Message[]> {
 		const [{ replay, leaf }, start] = [this.branch.follow(), performance.now()];
+		this.ownership.used = true;
 		if (!this.recall && replay.projections.length) this.append("clearing", {});
-		try {
-			const projections = await this.worker.project(this.recall && replay.due, this.ctx.model?.contextWindow);
+		await this.library?.listed.catch(() => {});
+		if (this.closed) return messages;
+		const { fresh } = replay;
+		const { revision, provider = "" } = this.terms;
+		const hasPast =
+			replay.hasPast || this.library?.hasOthers || (fresh === "prompt" && this.project.file.stored.pins?.length);
+		const answer = await this.prepare(messages, this.recall && !!fresh && !!hasPast && this.mayWrite);
+		if (this.closed) return messages;
+		if (answer && this.branch.intact(leaf) && revision === this.terms.revision) {
 			const waitedMs = Math.round(performance.now() - start);
-			const ids = projections.flatMap(({ pieces }) => pieces.flatMap((piece) => piece.sources));
-			if (this.branch.intact(leaf, ids))
-				for (const it of projections) this.append("projection", { ...it, waitedMs });
-		} catch (error) {
-			this.failed(error);
+			for (const it of answer.projections) this.append("projection", { ...this.present(it), waitedMs });
+			if (answer.notice) this.warn("languages", answer.notice);
+			if (answer.unshared?.length) this.offerSharing(provider, answer.unshared).catch((error) => this.failed(error));
 		}
-		return this.closed ? messages : this.branch.follow().replay.apply(messages);
+		const now = this.branch.follow().replay;
+		return this.recall ? now.apply(messages, this.terms) : now.scrub(messages, this.terms);
+	}
+
+	/** For the summariser, whose request passes no context hook: removed text would return in its summary. */
+	async scrub(lists: Message[][]): Promise<Message[][]> {
+		this.ownership.used = true;
+		await this.prepare(lists.flat(), false);
+		return this.closed ? lists : lists.map((messages) => this.branch.follow().replay.scrub(messages, this.terms));
+	}
+
+	/** Detached: has the worker index the sessions that are new or have changed. */
+	refresh(now = false): Promise<void> {
+		const filling = this.closed ? undefined : this.library?.refresh(() => this.worker.sync(), now);
+		return Promise.resolve(filling).catch((error) => this.failed(error));
+	}
+
+	/** A call that a person or the model waits for. It gives the other sessions a moment to be indexed. */
+	async ask<M extends keyof Calls>(method: M, params: Calls[M]["params"]): Promise<Calls[M]["result"]> {
+		await within(LIBRARY_MS, this.refresh()).catch(() => {});
+		return this.worker.ask(method, params);
+	}
+
+	/** A call that changes the project's file. */
+	async change<M extends "pin" | "change">(method: M, params: Calls[M]["params"]): Promise<string> {
+		const changed = await this.project.change((): Promise<Changed> => this.ask(method, params));
+		if (changed.forgetting) this.append("forgetting", changed.forgetting);
+		this.refresh(true);
+		return changed.message;
 	}
 
 	/** Detached: sends the worker what is new, and runs a formation pass if it says that one is due. */
@@ -73,11 +132,12 @@ export class Memory {
 		this.warned.clear();
 		this.lastError = undefined;
 		await this.worker.sync();
+		this.refresh(true);
 		this.catchUp();
 	}
 
 	append(kind: string, data: object): void {
-		if (!this.closed) this.pi.appendEntry(PREFIX + kind, { ...data, schemaVersion: 1 });
+		if (this.mayWrite) this.pi.appendEntry(PREFIX + kind, { ...data, schemaVersion: 1 });
 	}
 
 	showFooter(): void {
@@ -94,7 +154,67 @@ export class Memory {
 		this.generation.set(false);
 		await within(DRAIN_MS, this.forming ?? Promise.resolve()).catch(() => {});
 		this.closed = true;
+		this.closing.abort();
 		await this.worker.close();
+	}
+
+	/** A session that was only opened, or that another process has added to, is never written to. */
+	private get mayWrite(): boolean {
+		const obstacle = this.closed || !this.ownership.used || this.ownership.obstacle;
+		if (typeof obstacle === "string") this.warn("shared", obstacle);
+		return !obstacle;
+	}
+
+	private get terms(): Terms {
+		return { revision: this.project.file.stored.revision ?? 0, provider: this.provider };
+	}
+
+	/** Has the worker review saved text if that is due, and with `adding`, make new additions. Never throws. */
+	private async prepare(messages: Message[], adding: boolean): Promise<Projections | undefined> {
+		const [{ replay }, terms] = [this.branch.follow(), this.terms];
+		const [provider, window] = [terms.provider, this.ctx.model?.contextWindow];
+		let answer: Projections | undefined;
+		if (!adding && !replay.unreviewed(messages, terms).length) return undefined;
+		const work = this.worker.forRequest(async (left, first) => {
+			// The session before this one is new to the cache, and is the likeliest to matter.
+			if (first) await within(left() / 2, this.library?.filling ?? Promise.resolve()).catch(() => {});
+			await replay.review(
+				messages,
+				terms,
+				async (entryIds) => (await this.worker.call("review", { entryIds, provider })).texts,
+			);
+			// What is left is shared between the index and the answer.
+			if (adding) answer = await this.worker.call("project", { provider, window, waitMs: Math.floor(left() / 2) });
+			if (adding && !answer?.projections?.every?.(isSound))
+				throw new WorkerError("garbled", "the worker sent an unfit block");
+		});
+		return work.then(
+			() => answer,
+			(error) => void this.failed(error),
+		);
+	}
+
+	/** Without the edited files that no longer exist, which the worker cannot see. */
+	private present({ pieces, ...rest }: Projection): Projection {
+		const exists = (path: string) =>
+			existsSync(
+				resolve(
+					this.ctx.cwd,
+					path.replace(/^@?~(?=\/)|^@/, (it) => (it === "@" ? "" : homedir())),
+				),
+			);
+		return {
+			...rest,
+			pieces: pieces.filter(({ path }) => !path || exists(path)).map(({ text, sources }) => ({ text, sources })),
+		};
+	}
+
+	private async offerSharing(provider: string, others: string[]): Promise<void> {
+		if (!this.ctx.hasUI || this.asked.has(provider)) return;
+		this.asked.add(provider);
+		const allowed = await askToShare(this.ctx, provider, others, this.closing.signal);
+		if (allowed !== undefined && !this.closed)
+			await this.change("change", { action: allowed ? "share" : "unshare", text: provider });
 	}
 
 	private async form(): Promise<void> {
@@ -103,11 +223,12 @@ export class Memory {
 		while (this.wanted && !this.closed) {
 			const asked = { ...this.wanted, generate: !this.generation.obstacle };
 			this.wanted = undefined;
+			if (!this.mayWrite) return void (await this.worker.call("sync", { entries: [], after: null }));
+			const { revision } = this.terms;
 			const step = await this.worker.call("form", { observeAfterTokens, reflectAfterTokens, ...asked });
 			if (step.warning) this.warn("laya", step.warning);
 			if (!step.progress) continue;
-			const ids = step.drafts.flatMap((draft) => draft.sources);
-			const intact = () => !this.closed && this.branch.intact(step.leaf, ids);
+			const intact = () => this.mayWrite && this.branch.intact(step.leaf) && revision === this.terms.revision;
 			const drafts: Draft[] = [];
 			for (const draft of step.drafts) drafts.push(await this.written(draft, intact));
 			if (!step.progress.done || !intact()) this.wanted ??= { force: false };

@@ -4,6 +4,30 @@ export const VERSION = 1;
 export const PREFIX = "pi-session-memory.";
 
 export interface Calls {
+	open: {
+		params: {
+			sessionId: string;
+			folder: string;
+			project: string;
+			cache: string | null;
+		};
+		result: Record<string, never>;
+	};
+	scan: {
+		params: {
+			files: SessionFile[];
+		};
+		result: Wanted;
+	};
+	store: {
+		params: {
+			path: string;
+			data: string;
+			last: boolean;
+			problem?: string;
+		};
+		result: Record<string, never>;
+	};
 	sync: {
 		params: {
 			entries: unknown[];
@@ -13,6 +37,7 @@ export interface Calls {
 	};
 	project: {
 		params: {
+			provider?: string | null;
 			window?: number | null;
 			waitMs?: number;
 		};
@@ -21,6 +46,8 @@ export interface Calls {
 	search: {
 		params: {
 			query: string;
+			provider?: string | null;
+			listed?: boolean;
 			window?: number | null;
 		};
 		result: Text;
@@ -31,6 +58,7 @@ export interface Calls {
 			reflectionId?: string | null;
 			depth?: "observation" | "raw" | "reflection";
 			offset?: number;
+			provider?: string | null;
 			window?: number | null;
 		};
 		result: Text;
@@ -52,18 +80,55 @@ export interface Calls {
 		};
 		result: Written;
 	};
+	review: {
+		params: {
+			entryIds: string[];
+			provider?: string | null;
+		};
+		result: Reviewed;
+	};
 	pin: {
 		params: {
 			text: string;
 		};
-		result: Pin;
+		result: Changed;
+	};
+	change: {
+		params: {
+			action: "forget" | "link" | "share" | "unforget" | "unshare";
+			text: string;
+			other?: string;
+		};
+		result: Changed;
+	};
+	choices: {
+		params: {
+			topic: "forget" | "unforget";
+		};
+		result: Offered;
+	};
+	clear: {
+		params: Record<string, never>;
+		result: Text;
 	};
 	report: {
 		params: {
 			topic: "doctor" | "notes" | "status" | "why";
+			provider?: string | null;
 		};
 		result: Text;
 	};
+}
+
+export interface SessionFile {
+	path: string;
+	size: number;
+	modified: number;
+	open?: boolean;
+}
+
+export interface Wanted {
+	paths: string[];
 }
 
 export interface Synced {
@@ -73,23 +138,30 @@ export interface Synced {
 export interface Piece {
 	text: string;
 	sources: string[];
+	path?: string;
 }
 
 export interface Projection {
-	kind: "block" | "workingSet";
+	kind: "block" | "reminder" | "workingSet";
 	anchorId: string;
 	pieces: Piece[];
 	waitedMs?: number;
+	revision?: number;
+	provider?: string;
 	schemaVersion: 1;
 }
 
 export interface Projections {
 	projections: Projection[];
+	unshared?: string[];
+	notice?: string | null;
 }
 
 export interface Text {
 	text: string;
 	sources?: string[];
+	revision?: number;
+	provider?: string;
 }
 
 export interface Observation {
@@ -151,9 +223,32 @@ export interface Written {
 	draft: Draft | null;
 }
 
-export interface Pin {
-	text: string;
+export interface Reviewed {
+	texts: string[];
+}
+
+export interface Forgetting {
+	id: string;
+	time: number;
+	keys: string[];
+	fingerprints: string[];
 	schemaVersion: 1;
+}
+
+export interface Changed {
+	project: string;
+	message: string;
+	text?: string;
+	forgetting?: Forgetting | null;
+}
+
+export interface Choice {
+	id: string;
+	about: string;
+}
+
+export interface Offered {
+	choices: Choice[];
 }
 
 export interface Failure {
@@ -166,11 +261,5 @@ export interface Reply {
 	id: number | null;
 	result?: unknown;
 	error?: Failure | null;
-}
-
-export interface Retraction {
-	entryId: string;
-	sourceEntryIds?: string[];
-	quote?: string;
-	schemaVersion: 1;
+	rescan?: boolean;
 }

@@ -1,91 +1,106 @@
-/** Puts saved blocks back into each request, byte for byte and in the same place. It needs no worker. */
+/**
+ * Puts saved additions back into each request, byte for byte and in the same place. That needs no worker, unless
+ * something was removed since one was made: then it goes out as the worker has reviewed it, or not at all.
+ */
 
-import type { ContextWithSystemEvent, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Piece, PREFIX, type Projection, type Retraction } from "./protocol.ts";
-import { isSound, stored, textOf, withdrawn } from "./stored.ts";
-
-export type Message = ContextWithSystemEvent["messages"][number];
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { attach, keyOf, type Message, Places } from "./placing.ts";
+import type { Projection } from "./protocol.ts";
+import { isSound, removes, stored, textOf } from "./stored.ts";
+import { TOOLS } from "./tools.ts";
 
 const REMOVED = "This reply quoted text that has since been removed. Ask again if it is still needed.";
 
-export class Replay {
-	projections: Projection[] = [];
-	/** A prompt or a compaction that no request has carried yet. */
-	private fresh = false;
-	private worthAsking = false;
-	/** Messages in a hook carry no entry id, and timestamps collide: a prompt is the nth with its timestamp. */
-	private readonly prompts: { id: string; timestamp: number; omitted?: boolean }[] = [];
-	private readonly replies = new Map<string, Piece & { removed?: boolean }>();
+/** What decides which text may be shown: the revision of the project's file, and who reads. */
+export interface Terms {
+	revision?: number;
+	provider?: string;
+}
 
-	/** Whether the next request may get a new block. Nothing waits until there is something to bring back. */
-	get due(): boolean {
-		return this.fresh && this.worthAsking;
-	}
+interface Saved extends Terms {
+	id: string;
+	/** How many the branch had before it. */
+	removals: number;
+}
+
+export class Replay {
+	projections: (Saved & { data: Projection })[] = [];
+	/** What no request has carried yet. */
+	fresh?: "prompt" | "result";
+	/** Whether the branch itself has something to bring back. */
+	hasPast = false;
+	private removals = 0;
+	private readonly places = new Places();
+	private readonly replies = new Map<string, Saved>();
+	private reviewed = { under: "", texts: new Map<string, string>() };
 
 	add(entry: SessionEntry): void {
-		const projection = stored<Projection>(entry, "projection");
+		const { id } = entry;
+		const { removals } = this;
+		const data = stored<Projection>(entry, "projection");
 		const message = entry.type === "message" ? entry.message : undefined;
+		this.places.add(entry);
 		if (entry.type === "compaction" || stored(entry, "clearing")) this.projections = [];
-		if (entry.type === "compaction" || stored(entry, "pin")) this.worthAsking = true;
-		if (entry.type === "compaction" || message?.role === "user") this.fresh = true;
-		if (projection || message?.role === "assistant") this.fresh = false;
-		if (isSound(projection)) this.projections.push(projection);
-		if (message?.role === "user") this.prompts.push({ id: entry.id, timestamp: message.timestamp });
+		if (entry.type === "compaction" || stored(entry, "pin")) this.hasPast = true;
+		if (entry.type === "compaction" || message?.role === "user") this.fresh = "prompt";
+		if (data || message?.role === "assistant") this.fresh = undefined;
+		if (isSound(data))
+			this.projections.push({ id, removals, revision: data.revision, provider: data.provider, data });
 		if (message?.role === "toolResult") {
-			const sources = (message.details as { memorySources?: unknown } | undefined)?.memorySources;
-			if (Array.isArray(sources))
-				this.replies.set(keyOf(message), { sources, text: JSON.stringify(message.content) });
+			this.fresh ??= "result";
+			const { revision, provider } = (message.details ?? {}) as Terms;
+			// A script's output does not say under which terms it was made.
+			const scripted = message.nestedCalls?.calls?.some((call) => TOOLS.includes(call.name));
+			if (scripted) this.replies.set(keyOf(message), { id, removals: -1 });
+			if (TOOLS.includes(message.toolName)) this.replies.set(keyOf(message), { id, removals, revision, provider });
 		}
-		if (withdrawn(entry).length) this.withdraw(entry);
+		if (removes(entry)) this.removals++;
+	}
+
+	/** The ids of the additions, and of our replies among `messages`, that need a review. */
+	unreviewed(messages: Message[], terms: Terms): string[] {
+		const saved = [...this.projections, ...messages.flatMap((message) => this.replyIn(message) ?? [])];
+		return saved.filter((it) => !this.stands(it, terms) && !this.textsUnder(terms).has(it.id)).map(({ id }) => id);
+	}
+
+	async review(messages: Message[], terms: Terms, ask: (entryIds: string[]) => Promise<string[]>): Promise<void> {
+		const [ids, texts] = [this.unreviewed(messages, terms), this.textsUnder(terms)];
+		for (const [nth, text] of (ids.length ? await ask(ids) : []).entries()) texts.set(ids[nth] ?? "", text);
 	}
 
 	/** `messages` without those replies of our tools that quote removed text. */
-	scrub(messages: Message[]): Message[] {
+	scrub(messages: Message[], terms: Terms): Message[] {
 		return messages.map((message) => {
-			const removed = message.role === "toolResult" && this.replies.get(keyOf(message))?.removed;
-			return removed ? { ...message, content: [{ type: "text", text: REMOVED }] } : message;
+			const reply = this.replyIn(message);
+			const removed = reply && !this.stands(reply, terms) && !this.textsUnder(terms).get(reply.id);
+			return removed && message.role === "toolResult"
+				? { ...message, content: [{ type: "text", text: REMOVED }] }
+				: message;
 		});
 	}
 
-	apply(messages: Message[]): Message[] {
-		const result = this.scrub(messages);
-		const placed = this.projections.map((it) => ({ it, at: this.place(messages, it.anchorId) }));
-		for (const { it, at } of placed.sort((a, b) => a.at - b.at).reverse()) {
-			const block = { customType: PREFIX + it.kind, content: textOf(it), timestamp: messages[at]?.timestamp ?? 0 };
-			result.splice(at, 0, { role: "custom", display: false, ...block });
-		}
-		return result;
+	apply(messages: Message[], terms: Terms): Message[] {
+		const additions = this.projections.map((it) => ({
+			...this.places.find(messages, it.data.anchorId),
+			text: this.stands(it, terms) ? textOf(it.data) : (this.textsUnder(terms).get(it.id) ?? ""),
+		}));
+		return attach(
+			this.scrub(messages, terms),
+			additions.filter(({ text }) => text),
+		);
 	}
 
-	private withdraw(entry: SessionEntry): void {
-		const [ids, quote] = [withdrawn(entry), stored<Retraction>(entry, "retraction")?.quote];
-		const stays = ({ sources, text }: Piece) =>
-			!sources.some((id) => ids.includes(id)) && !(quote && sources.length && text.includes(quote));
-		const prompt = this.prompts.findLast(({ id }) => id === ids[0]);
-		if (prompt && entry.type === "context_edit") prompt.omitted = !entry.replacement;
-		for (const reply of this.replies.values()) reply.removed ||= !stays(reply);
-		this.projections = this.projections
-			.map((projection) => ({ ...projection, pieces: projection.pieces.filter(stays) }))
-			.filter(({ kind, pieces }) => kind === "workingSet" || pieces.some((piece) => piece.sources.length));
+	private replyIn(message: Message): Saved | undefined {
+		return this.replies.size && message.role === "toolResult" ? this.replies.get(keyOf(message)) : undefined;
 	}
 
-	private place(messages: Message[], anchorId: string): number {
-		const nth = this.prompts.findLastIndex(({ id }) => id === anchorId);
-		const anchor = this.prompts[nth];
-		if (!anchor) {
-			const summary = messages.findIndex((message) => message.role === "compactionSummary");
-			return summary < 0 ? Number(messages[0]?.role === "system") : summary + 1;
-		}
-		const { timestamp } = anchor;
-		let later = this.prompts.slice(nth).filter((it) => it.timestamp === timestamp && !it.omitted).length;
-		const exact = messages.findLastIndex((it) => it.role === "user" && it.timestamp === timestamp && --later === 0);
-		if (exact >= 0) return exact;
-		// The prompt was edited out, or another extension rewrote it. Never split a tool call from its result.
-		const next = messages.findIndex((it) => ["user", "assistant"].includes(it.role) && it.timestamp >= timestamp);
-		const lastPrompt = messages.findLastIndex((it) => it.role === "user");
-		return [next, lastPrompt, messages.length].find((at) => at >= 0) as number;
+	private stands({ removals, revision = 0, provider }: Saved, now: Terms): boolean {
+		return removals === this.removals && revision === (now.revision ?? 0) && (!provider || provider === now.provider);
+	}
+
+	private textsUnder({ revision, provider }: Terms): Map<string, string> {
+		const under = `${this.removals} ${revision} ${provider}`;
+		if (under !== this.reviewed.under) this.reviewed = { under, texts: new Map() };
+		return this.reviewed.texts;
 	}
 }
-
-/** Some providers use one call id again and again. */
-const keyOf = (reply: { toolCallId: string; timestamp: number }) => `${reply.toolCallId} ${reply.timestamp}`;

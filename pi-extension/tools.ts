@@ -7,38 +7,46 @@ import type { Calls, Text } from "./protocol.ts";
 
 type Depth = NonNullable<Calls["hydrate"]["params"]["depth"]>;
 
-/** The sources are saved with the reply, so that it can be taken out again when one of them is. */
+const [SEARCH, HYDRATE] = ["search_session_memory", "hydrate_session_memory"];
+export const TOOLS = [SEARCH, HYDRATE];
+
+/** The sources and the terms are saved with the reply, so that it can be taken out again. */
 async function reply(answer: Promise<Text>) {
-	const { text, sources } = await answer;
-	return { content: [{ type: "text" as const, text: text.toWellFormed() }], details: { memorySources: sources } };
+	const { text, sources, revision, provider } = await answer;
+	return {
+		content: [{ type: "text" as const, text: text.toWellFormed() }],
+		details: { memorySources: sources, revision, provider },
+	};
 }
 
 export function registerTools(pi: ExtensionAPI, current: () => Memory): void {
 	pi.registerTool({
-		name: "search_session_memory",
+		name: SEARCH,
 		label: "Search memory",
-		description: "Search all of this session, compacted parts included, for earlier decisions, errors and values.",
+		description:
+			"Search this project's sessions, compacted parts included, for earlier decisions, errors and values.",
 		parameters: Type.Object({ query: Type.String({ description: "Plain words, names or error text" }) }),
 		execute: (_id, { query }, _signal, _update, ctx) =>
-			reply(current().worker.ask("search", { query, window: ctx.model?.contextWindow })),
+			reply(current().ask("search", { query, provider: current().provider, window: ctx.model?.contextWindow })),
 	});
 	pi.registerTool({
-		name: "hydrate_session_memory",
+		name: HYDRATE,
 		label: "Hydrate memory",
-		description: "Open a note or an entry by the id that session memory gave, down to its exact original text.",
+		description: "Open an id that session memory gave: a note or an entry down to its exact text, or a session.",
 		parameters: Type.Object({
-			entryId: Type.Optional(Type.String({ description: "Any note or raw entry" })),
+			entryId: Type.Optional(Type.String({ description: "Any note, raw entry or session" })),
 			reflectionId: Type.Optional(Type.String()),
 			depth: Type.Optional(Type.Unsafe<Depth>({ type: "string", enum: ["reflection", "observation", "raw"] })),
 			offset: Type.Optional(Type.Integer({ minimum: 0, description: "Where a cut reply said to go on" })),
 		}),
 		execute: (_id, { entryId, reflectionId, depth, offset }, _signal, _update, ctx) =>
 			reply(
-				current().worker.ask("hydrate", {
+				current().ask("hydrate", {
 					entryId,
 					reflectionId,
 					depth,
 					offset,
+					provider: current().provider,
 					window: ctx.model?.contextWindow,
 				}),
 			),

@@ -6,6 +6,8 @@ import { Text, TruncatedText } from "@earendil-works/pi-tui";
 import { PREFIX, type Projection } from "./protocol.ts";
 import { isSound, NOTE_KINDS, textOf } from "./stored.ts";
 
+const TITLES = { block: "recalled", workingSet: "working set", reminder: "reminder" };
+
 function draw(theme: Theme, expanded: boolean, title: string, gist: string, text: string) {
 	const heading = theme.fg("accent", `memory: ${title}`);
 	const dim = (plain: string) => theme.fg("dim", stripVTControlCharacters(plain));
@@ -17,13 +19,13 @@ export function registerRenderers(pi: ExtensionAPI): void {
 		if (!isSound(data)) return undefined;
 		const items = data.pieces.filter((piece) => piece.sources.length).length;
 		const gist = `${items} item${items === 1 ? "" : "s"}, ${textOf(data).length} characters`;
-		return draw(theme, expanded, data.kind === "block" ? "recalled" : "working set", gist, textOf(data));
+		return draw(theme, expanded, TITLES[data.kind], gist, textOf(data));
 	});
 	for (const kind of NOTE_KINDS) {
 		pi.registerEntryRenderer<{ text?: unknown }>(PREFIX + kind, ({ id, data }, { expanded }, theme) => {
 			const text = data?.text;
 			return typeof text === "string"
-				? draw(theme, expanded, `${kind} ${id}`, text.replace(/\s+/g, " "), text)
+				? draw(theme, expanded, `${kind} msg:${id}`, text.replace(/\s+/g, " "), text)
 				: undefined;
 		});
 	}

@@ -2,11 +2,11 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Branch } from "./branch.ts";
-import type { Config } from "./config.ts";
+import { type Config, ownPath } from "./config.ts";
 import { Connection, WorkerError, within } from "./connection.ts";
-import { INSTALL, launches } from "./launch.ts";
-import { type Calls, PREFIX, type Projection } from "./protocol.ts";
-import { isSound } from "./stored.ts";
+import { INSTALL, launches, VOLUME_PATH } from "./launch.ts";
+import type { Project } from "./project.ts";
+import { type Calls, PREFIX } from "./protocol.ts";
 
 const DEADLINE_MS = 300;
 const FIRST_DEADLINE_MS = 3000;
@@ -18,6 +18,7 @@ export class Worker {
 	connection?: Connection;
 	private readonly config: Config;
 	private readonly branch: Branch;
+	private readonly project: Project;
 	private readonly warn: (topic: string, message: string) => void;
 	private syncing?: Promise<Connection>;
 	/** Ready once it answers, and warm after a request since. No prompt waits for one that has missed a deadline. */
@@ -26,16 +27,22 @@ export class Worker {
 	private startedAt = 0;
 	private readonly closing = new AbortController();
 
-	constructor(config: Config, branch: Branch, warn: (topic: string, message: string) => void) {
+	constructor(config: Config, branch: Branch, project: Project, warn: (topic: string, message: string) => void) {
 		this.config = config;
 		this.branch = branch;
+		this.project = project;
 		this.warn = warn;
+	}
+
+	get localCache(): string {
+		return ownPath(`cache/${this.project.key}`);
 	}
 
 	async call<M extends keyof Calls>(method: M, params: Calls[M]["params"]): Promise<Calls[M]["result"]> {
 		const attempt = async () => {
 			let connection = await this.sync();
-			while (this.branch.after(connection.sent).length) connection = await this.sync();
+			while (this.branch.after(connection.sent).length || connection.project !== this.project.file.text)
+				connection = await this.sync();
 			return connection.request(method, this.branch.leaf, params);
 		};
 		const result = await attempt().catch((error: WorkerError) => {
@@ -52,19 +59,21 @@ export class Worker {
 		return within(ms, this.call(method, params));
 	}
 
-	/** Called for every request. It waits only if a block is `due`. */
-	async project(due: boolean, window: number | undefined): Promise<Projection[]> {
-		const ms = this.state === "warm" && !this.connection?.failure ? DEADLINE_MS : FIRST_DEADLINE_MS;
+	/**
+	 * Runs the calls that a request waits for, under one deadline. `work` is told how many milliseconds it has left,
+	 * and whether this is the first request since the worker started, which has more time.
+	 */
+	async forRequest(work: (left: () => number, first: boolean) => Promise<void>): Promise<void> {
+		const first = this.state !== "warm" || !!this.connection?.failure;
+		const ms = first ? FIRST_DEADLINE_MS : DEADLINE_MS;
+		const end = Date.now() + ms;
 		try {
-			if (!due || this.state === "stalled") return [];
-			const end = Date.now() + ms;
-			// What is left after sending a large session is shared between the index and the answer.
-			const waitMs = () => Math.max(0, Math.floor((end - Date.now()) / 2));
-			const answer = this.sync().then(() => this.call("project", { window, waitMs: waitMs() }));
-			const { projections } = await within(ms, answer);
-			if (!projections?.every?.(isSound)) throw new WorkerError("garbled", "the worker sent an unfit block");
+			if (this.state === "stalled") return;
+			await within(
+				ms,
+				this.sync().then(() => work(() => Math.max(0, end - Date.now()), first)),
+			);
 			this.starts = 1;
-			return projections;
 		} catch (error) {
 			if ((error as WorkerError).code === "late") this.state = "stalled";
 			throw error;
@@ -92,8 +101,20 @@ export class Worker {
 		await this.connection?.close();
 	}
 
+	private async open(connection: Connection): Promise<void> {
+		const [{ text: project }, { sessionId, folder }] = [this.project.file, this.branch];
+		const cache = this.config.scope === "session" ? null : connection.launch.volume ? VOLUME_PATH : this.localCache;
+		await connection.request("open", null, { sessionId, folder, project, cache }).catch((error: WorkerError) => {
+			if (error.code === "bad_request")
+				connection.fail("version", `the worker is older than the extension; ${INSTALL}`);
+			throw connection.failure ?? error;
+		});
+		connection.project = project;
+	}
+
 	private async sendEntries(): Promise<Connection> {
 		const connection = this.connection && !this.connection.failure ? this.connection : await this.start();
+		if (connection.project !== this.project.file.text) await this.open(connection);
 		const unsent = this.branch.after(connection.sent);
 		let entries: object[] = [];
 		let chars = 0;
@@ -119,11 +140,11 @@ export class Worker {
 		this.startedAt = Date.now();
 		if (this.state !== "stalled") this.state = "starting";
 		const skipped: string[] = [];
-		for await (const launch of launches(this.config, skipped, this.closing.signal)) {
+		for await (const launch of launches(this.config, this.project.key, skipped, this.closing.signal)) {
 			if (this.closing.signal.aborted) throw new WorkerError("closed", "the session ended");
 			this.connection = new Connection(launch);
 			try {
-				await this.connection.request("sync", null, { entries: [], after: null });
+				await this.open(this.connection);
 				if (skipped.length) this.warn("skipped", `${skipped.join("; ")}; using ${launch.argv[0]}`);
 				return this.connection;
 			} catch (error) {
@@ -140,9 +161,10 @@ function slim(entry: SessionEntry): object {
 	const lean = (body: object | undefined) => {
 		const content = (body as { content?: unknown } | undefined)?.content;
 		const kept = Array.isArray(content)
-			? content.filter((it) => it?.type === "text" || it?.type === "toolCall")
+			? content.map((it) => (it?.type === "text" || it?.type === "toolCall" ? it : { type: `${it?.type}` }))
 			: content;
-		return { ...body, content: kept, details: undefined, systemMessage: undefined };
+		const memorySources = (body as { details?: { memorySources?: unknown } } | undefined)?.details?.memorySources;
+		return { ...body, content: kept, details: { memorySources }, systemMessage: undefined };
 	};
 	if (entry.type === "message") return { ...entry, message: lean(entry.message) };
 	return entry.type === "custom" && !`${entry.customType}`.startsWith(PREFIX)

@@ -8,10 +8,11 @@ import click
 from msgspec import inspect
 
 from pi_session_memory.cli import cli
-from pi_session_memory.history.records import PREFIX, Retraction
+from pi_session_memory.history.records import PREFIX
 from pi_session_memory.worker import protocol
 
 ROOT = Path(__file__).parent.parent
+_EMPTY = "Record<string, never>"
 _PLAIN = {
     inspect.StrType: "string",
     inspect.IntType: "number",
@@ -30,6 +31,8 @@ class TypeScript:
 
     def spell(self, kind: inspect.Type) -> str:
         match kind:
+            case inspect.StructType(fields=()):
+                return _EMPTY
             case inspect.StructType(cls=cls, fields=fields):
                 body = "".join(f"\t{self.field(field)};\n" for field in fields)
                 self.interfaces[cls.__name__] = f"export interface {cls.__name__} {{\n{body}}}\n"
@@ -54,9 +57,9 @@ def protocol_types() -> str:
         own = (field for field in info.fields if field.name not in protocol.Call.__struct_fields__)
         params = "".join(f"\t\t\t{types.field(field)};\n" for field in own)
         answer = types.spell(inspect.type_info(result))
-        calls += f"\t{info.tag}: {{\n\t\tparams: {{\n{params}\t\t}};\n\t\tresult: {answer};\n\t}};\n"
-    for other in (protocol.Reply, Retraction):
-        types.spell(inspect.type_info(other))
+        params = f"{{\n{params}\t\t}}" if params else _EMPTY
+        calls += f"\t{info.tag}: {{\n\t\tparams: {params};\n\t\tresult: {answer};\n\t}};\n"
+    types.spell(inspect.type_info(protocol.Reply))
     return "\n".join(
         [
             "// Generated from worker/protocol.py by `python -m verify.generate`. Do not edit.\n",

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need as they run, so that `--help` stays quick."""
 
+import os
 import sys
 
 import click
@@ -16,7 +17,8 @@ from pi_session_memory.errors import Error
 def cli() -> None:
     """Session memory for the Pi coding agent.
 
-    SESSION is a Pi session file, or - for stdin. No command changes it.
+    SESSION is a Pi session file, - for stdin, or a folder of session files that is taken as one project. No command
+    changes it.
     """
 
 
@@ -29,6 +31,9 @@ def main() -> None:
         _fail(error.format_message(), error.exit_code)
     except Error as error:
         _fail(str(error), 1)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to write the rest as it exits
+        _fail(f"{error.filename or 'cannot write the output'}: {error.strerror}", 1)
     except click.Abort:
         _fail("interrupted", 130)
 

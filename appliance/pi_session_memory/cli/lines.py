@@ -10,12 +10,14 @@ import click
 import msgspec
 
 from pi_session_memory.errors import RequestError
-from pi_session_memory.history.parsing import well_formed
+from pi_session_memory.history.cleaning import well_formed
 
 T = TypeVar("T")
 
 
 def read_lines(kind: type[T]) -> Iterator[T]:
+    if sys.stdin is None:
+        raise RequestError("cannot read stdin: it is closed")
     for number, line in enumerate(io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace"), 1):
         if line.isspace():
             continue

@@ -57,7 +57,7 @@ def decide(gate: str) -> None:
     import msgspec
 
     from pi_session_memory.cli.lines import read_lines, write_line
-    from pi_session_memory.history.parsing import clean
+    from pi_session_memory.history.cleaning import clean
     from pi_session_memory.notes.gates.judge import Judge
     from pi_session_memory.notes.gates.questions import GATES
 

@@ -1,5 +1,7 @@
 """Commands that run the worker, and check that it can run."""
 
+import sys
+
 import click
 
 
@@ -8,6 +10,8 @@ def worker() -> None:
     """Serve the Pi extension: JSON lines on stdin and stdout."""
     from pi_session_memory.worker.lifetime import Stdio
 
+    if sys.stdin is None or sys.stdout is None:
+        raise click.ClickException("the worker needs stdin and stdout, and one is closed")
     stdio = Stdio()
     from pi_session_memory.worker.server import Server
 

@@ -1,15 +1,10 @@
 """Commands that read a session."""
 
 import time
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import Literal
 
 import click
-
-from pi_session_memory.errors import ModelError
-
-if TYPE_CHECKING:
-    from pi_session_memory.history.branch import Branch
-    from pi_session_memory.index.index import Index
 
 _session = click.argument("session")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -27,7 +22,7 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> None:
     """Print the block that Pi would get for PROMPT.
 
-    Prints nothing when nothing out of context is relevant.
+    Prints nothing when nothing out of context is relevant. For a folder, PROMPT is the first of a new session.
     """
     if batch == (prompt is not None):
         raise click.UsageError("give either PROMPT or --batch")
@@ -36,28 +31,28 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
     import msgspec
 
     from pi_session_memory.cli.lines import read_lines, write_line
+    from pi_session_memory.cli.opening import opened
     from pi_session_memory.history.records import sources_of, text_of
-    from pi_session_memory.memory.projection import preview
-    from pi_session_memory.recall.query import prepare
+    from pi_session_memory.memory.additions import preview
+    from pi_session_memory.recall.pipeline import prepare
 
     class Asked(msgspec.Struct):
         prompt: str
 
-    index = _index(session)
-    if prompt is not None:
-        prepare(index, prompt, everything=everything)
-        found = preview(index, prompt, everything=everything)
-        if found.pieces:
-            _print(text_of(found.pieces))
-        elif index.branch.compaction is None and not everything:
-            click.echo("Nothing has been compacted away yet; --all recalls from the whole session.", err=True)
-        return
-    index.complete()
-    for asked in read_lines(Asked):
-        start = time.perf_counter()
-        pieces = preview(index, asked.prompt, everything=everything).pieces
-        ms = round((time.perf_counter() - start) * 1000, 2)
-        write_line({"text": text_of(pieces), "sources": sources_of(pieces), "ms": ms})
+    with opened(session, ranking=True) as library:
+        if prompt is not None:
+            prepare(library, prompt, None, rounds=2)
+            if pieces := preview(library, prompt, everything=everything).pieces:
+                _print(text_of(pieces))
+            elif library.branch.compaction is None and not everything and not library.archive:
+                click.echo("Nothing has been compacted away yet; --all recalls from the whole session.", err=True)
+            return
+        library.complete()
+        for asked in read_lines(Asked):
+            start = time.perf_counter()
+            pieces = preview(library, asked.prompt, everything=everything).pieces
+            ms = round((time.perf_counter() - start) * 1000, 2)
+            write_line({"text": text_of(pieces), "sources": sources_of(pieces), "ms": ms})
 
 
 @click.command()
@@ -65,12 +60,15 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
 @click.argument("query")
 @_json
 def search(session: str, query: str, as_json: bool) -> None:
-    """Search the whole active branch for QUERY, as plain text."""
-    from pi_session_memory.recall.query import prepare, search
+    """Search all of SESSION for QUERY, as plain text."""
+    from pi_session_memory.cli.opening import opened
+    from pi_session_memory.memory.limits import FULL
+    from pi_session_memory.memory.search import search
+    from pi_session_memory.recall.pipeline import prepare
 
-    index = _index(session)
-    prepare(index, query, everything=True)
-    found = search(index, query)
+    with opened(session, ranking=True) as library:
+        prepare(library, query, None, rounds=2)
+        found = search(library, query, FULL.tool_reply)
     _print(found if as_json else found.text)
 
 
@@ -89,11 +87,13 @@ def search(session: str, query: str, as_json: bool) -> None:
 def hydrate(
     session: str, entry_id: str, depth: Literal["reflection", "observation", "raw"], offset: int, as_json: bool
 ) -> None:
-    """Follow a note or an entry down to its exact text."""
+    """Follow a note or an entry down to its exact text. A session's id gives its working set."""
+    from pi_session_memory.cli.opening import opened
     from pi_session_memory.memory.hydration import hydrate
     from pi_session_memory.memory.limits import FULL
 
-    page = hydrate(_branch(session), entry_id, depth, offset, FULL.tool_reply)
+    with opened(session) as library:
+        page = hydrate(library, entry_id, depth, offset, FULL.tool_reply)
     _print(page if as_json else page.text)
 
 
@@ -101,46 +101,61 @@ def hydrate(
 @_session
 @_json
 def notes(session: str, as_json: bool) -> None:
-    """List the notes on the active branch."""
+    """List the project's pins, and the notes on each active branch."""
+    from pi_session_memory.cli.opening import each_session, opened
     from pi_session_memory.memory.listing import list_notes, notes_text
 
-    branch = _branch(session)
-    _print(list_notes(branch) if as_json else notes_text(branch))
+    with opened(session) as library:
+        listed = list(dict.fromkeys(note for _ in each_session(library) for note in list_notes(library.visibility)))
+    _print(listed if as_json else notes_text(listed))
 
 
 @click.command()
 @_session
 @click.option("--text", "with_text", is_flag=True, help="Include the session's text, with credentials masked.")
 def trace(session: str, with_text: bool) -> None:
-    """Print the session as OTLP/JSON traces. Sends nothing."""
+    """Print SESSION as OTLP/JSON traces. Sends nothing."""
+    from pi_session_memory.cli.opening import each_session, opened
     from pi_session_memory.cli.spans import export
 
-    _print(export(_branch(session), with_text=with_text))
+    with opened(session) as library:
+        _print({"resourceSpans": [export(library, with_text=with_text) for _ in each_session(library)]})
 
 
-def _branch(session: str) -> "Branch":
-    from pi_session_memory.history.reader import read_branch
+@click.command()
+@_session
+@click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help='Print a line of {"session", "anchor", "kind", "text", "sources", "ms"} for each.',
+)
+def replay(session: str, as_json: bool) -> None:
+    """Print all that memory would have added to SESSION, in time order.
 
-    skipped: list[int] = []
-    branch = read_branch(session, skipped.append)
-    if skipped:
-        more = f" and {len(skipped) - 1} more" if skipped[1:] else ""
-        click.echo(f"pi-session-memory: {session}: skipped line {skipped[0]}{more}, as damaged or newer", err=True)
-    return branch
+    Each addition comes from what was known by then. Without --json, a summary follows.
+    """
+    from pi_session_memory.cli.opening import opened
+    from pi_session_memory.cli.replaying import replay_all, transcript
+
+    with opened(session, ranking=True) as library:
+        run = replay_all(library)
+    for line in run.additions if as_json else transcript(run):
+        _print(line)
 
 
-def _index(session: str) -> "Index":
-    from pi_session_memory.history.branch import Change
-    from pi_session_memory.index.index import Index
-    from pi_session_memory.models.embedder import load_embedder
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def clear(folder: Path) -> None:
+    """Delete the cache that the other commands keep for FOLDER."""
+    import shutil
 
-    index = Index(_branch(session))
-    index.apply(Change([], index.branch.entries))
-    try:
-        index.use(load_embedder("english", download=True))
-    except ModelError as error:
-        click.echo(f"pi-session-memory: {error}; ranking by BM25 alone", err=True)
-    return index
+    from pi_session_memory.cli.opening import cache_of
+
+    held = cache_of(folder).exists()
+    if held:
+        shutil.rmtree(cache_of(folder))
+    click.echo(f"Deleted {cache_of(folder)}" if held else f"There is no cache for {folder}")
 
 
 def _print(value: object) -> None:
@@ -152,4 +167,4 @@ def _print(value: object) -> None:
         write_line(value)
 
 
-COMMANDS = [recall, search, hydrate, notes, trace]
+COMMANDS = [recall, search, hydrate, notes, trace, replay, clear]

@@ -6,9 +6,10 @@ from importlib.metadata import version
 
 import msgspec
 
-from pi_session_memory.history.branch import Branch
-from pi_session_memory.history.entries import Entry
+from pi_session_memory.history.events import Entry
 from pi_session_memory.history.records import Projection, sources_of, text_of
+from pi_session_memory.index.library import Library
+from pi_session_memory.memory.review import review
 
 Attributes = Mapping[str, str | int | float | list[str]]
 
@@ -32,18 +33,21 @@ class Span(msgspec.Struct):
         return self.parent.root if self.parent else self
 
 
-def export(branch: Branch, *, with_text: bool) -> dict[str, object]:
-    spans = [_otlp(span, branch.session_id, with_text) for span in list(_spans(branch))]
+def export(library: Library, *, with_text: bool) -> dict[str, object]:
+    """The open session, as one item of `resourceSpans`."""
+    branch = library.branch
+    spans = [_otlp(span, branch.session_id, with_text) for span in list(_spans(library))]
     resource = {"attributes": _attributes({"service.name": "pi", "session.id": branch.session_id})}
     scope = {"name": "pi-session-memory", "version": version("pi-session-memory")}
-    return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": scope, "spans": spans}]}]}
+    return {"resource": resource, "scopeSpans": [{"scope": scope, "spans": spans}]}
 
 
-def _spans(branch: Branch) -> Iterator[Span]:
+def _spans(library: Library) -> Iterator[Span]:
     """Parents first. A parent goes on growing to cover its children after it has been yielded."""
     prompt = turn = None
     holders: dict[str, Span] = {}  # the span that each message belongs to
-    for entry in branch.entries:
+    visibility = library.visibility
+    for entry in map(visibility.entry, library.branch.entries):
         if entry.role == "user":
             prompt, turn = Span("agent.prompt", entry, entry.time, entry.time, {}, input=entry.text), None
             yield holders.setdefault(entry.id, prompt)
@@ -57,18 +61,17 @@ def _spans(branch: Branch) -> Iterator[Span]:
         elif entry.role == "toolResult" and turn is not None:
             yield holders.setdefault(entry.id, _covered(_tool(entry, turn)))
         elif isinstance(entry.record, Projection):
-            yield _covered(_recall(branch, entry, entry.record, prompt))
-        elif note := branch.ledger.note(entry.id):
+            yield _covered(_recall(library, entry, entry.record, prompt))
+        elif note := library.branch.ledger.notes.get(entry.id):
             # Notes are formed in the background, maybe days later, so each is shown where it was said.
             source = next((holders[id] for id in reversed(note.sources) if id in holders), prompt)
-            state = branch.ledger.state(note)
+            state = visibility.state(note)
             attributes: Attributes = {
                 "memory.kind": note.kind,
                 "memory.state": state,
                 "memory.sources": list(note.sources),
             }
-            text = "" if state == "forgotten" else note.text
-            yield Span("memory.note", entry, source.end, source.end, attributes, source.root, output=text)
+            yield Span("memory.note", entry, source.end, source.end, attributes, source.root, output=entry.text)
 
 
 def _response(turn: Span) -> Span:
@@ -84,25 +87,23 @@ def _response(turn: Span) -> Span:
         "gen_ai.usage.cache_creation.input_tokens": used.cache_write_tokens,
         "gen_ai.usage.cost": float(used.cost),
     }
-    prose = "\n".join(part.text for part in entry.parts if part.role == "assistant")
+    prose = "\n".join(event.text for event in entry.events if event.role == "assistant")
     return Span("llm-response", entry, turn.start, entry.time, attributes, turn, output=prose, failed=used.failed)
 
 
 def _tool(entry: Entry, turn: Span) -> Span:
     name, start = entry.activity.tool, min(turn.entry.time, entry.time)
-    calls = {part.call_id for part in entry.parts}
-    arguments = (part for part in turn.entry.parts if part.role == "call" and part.call_id in calls)
-    given = "\n".join(f"{part.argument}: {part.text}" for part in arguments)
+    calls = {event.action.call_id for event in entry.events if event.action}
+    given = "\n".join(event.text for event in turn.entry.events if event.action and event.action.call_id in calls)
     attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
     return Span(f"tool:{name}", entry, start, entry.time, attributes, turn, given, entry.text, entry.activity.failed)
 
 
-def _recall(branch: Branch, entry: Entry, projection: Projection, prompt: Span) -> Span:
+def _recall(library: Library, entry: Entry, projection: Projection, prompt: Span) -> Span:
     text, sources = text_of(projection.pieces), sources_of(projection.pieces)
-    removed = any((source := branch.get(id)) and source.edited for id in sources)
     attributes: Attributes = {"memory.kind": projection.kind, "memory.characters": len(text), "memory.sources": sources}
     start = min(entry.time, max(prompt.start, entry.time - projection.waited_ms / 1000))
-    return Span("memory.recall", entry, start, entry.time, attributes, prompt, output="" if removed else text)
+    return Span("memory.recall", entry, start, entry.time, attributes, prompt, output=review(library, entry))
 
 
 def _covered(span: Span) -> Span:

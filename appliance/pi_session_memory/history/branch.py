@@ -2,41 +2,37 @@
 
 from collections.abc import Iterable
 
-import msgspec
 from msgspec.structs import replace
 
 from pi_session_memory.errors import LimitError, ResyncError, SessionError
-from pi_session_memory.history.entries import Compaction, ContextEdit, Entry, Part
+from pi_session_memory.history.events import Action, Compaction, ContextEdit, Entry
 from pi_session_memory.history.ledger import Ledger
 from pi_session_memory.history.parsing import apply_edit
+from pi_session_memory.history.tools import result_event
 
 MAX_ENTRIES = 500_000
 MAX_TEXT_CHARS = 500_000_000
-
-
-class Change(msgspec.Struct, frozen=True):
-    """What a move did to the branch. An entry whose text changed is dropped, then added."""
-
-    dropped: list[Entry]
-    added: list[Entry]
 
 
 class Branch:
     """Holds every entry that it was given, and shows only those from the root to the leaf."""
 
     def __init__(self) -> None:
-        self.session_id = ""  # known only when read from a file
+        self.session_id = ""
+        self.folder = ""  # where the session ran
         self._tree: dict[str, Entry] = {}
         self._chars = 0
         self._reset()
 
     def _reset(self) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[Entry] = []  # only grows: any other change makes a new list
         self.position: dict[str, int] = {}
         self.compaction: Entry | None = None  # the newest
         self.context_start = 0  # entries before this position have been compacted away
         self.ledger = Ledger(self.get)
-        self._calls: dict[str, Part] = {}
+        self.secrets: dict[str, None] = {}  # the fingerprints of what was masked
+        self.edits: list[tuple[Entry, Entry]] = []  # each edited entry, before and after
+        self._calls: dict[str, Action] = {}
 
     @property
     def leaf(self) -> str | None:
@@ -50,6 +46,11 @@ class Branch:
         """Whether the entry was received, on this branch or another."""
         return entry_id in self._tree
 
+    @property
+    def received(self) -> Iterable[Entry]:
+        """The entries of all branches."""
+        return self._tree.values()
+
     def in_context(self, entry: Entry) -> bool:
         """Whether Pi still sends `entry` to the model. It never sends notes, nor any summary but the newest."""
         if entry.effect is not None or entry.record is not None:
@@ -60,31 +61,28 @@ class Branch:
         for entry in entries:
             if entry.id in self._tree:
                 continue
-            chars = self._chars + sum(len(part.text) for part in entry.parts)
+            chars = self._chars + sum(len(event.text) for event in entry.events)
             if len(self._tree) >= MAX_ENTRIES or chars > MAX_TEXT_CHARS:
                 raise LimitError(
                     f"the session is over {MAX_ENTRIES:,} entries or {MAX_TEXT_CHARS:,} characters of text"
                 )
             self._tree[entry.id], self._chars = entry, chars
 
-    def move(self, leaf: str | None) -> Change:
+    def move(self, leaf: str | None) -> None:
         """Make `leaf` the end of the branch. Growing it costs only the new entries."""
         shared, tail = self._path_to(leaf)
         if shared == len(self.entries) and not any(isinstance(entry.effect, ContextEdit) for entry in tail):
             for entry in tail:
                 self._append(entry)
-            return Change([], self.entries[shared:])
+            return
 
-        before = {entry.id: entry for entry in self.entries}
         path = [self._tree[entry.id] for entry in self.entries[:shared]] + tail
         edits = {entry.effect.target_id: entry.effect for entry in path if isinstance(entry.effect, ContextEdit)}
         self._reset()
         for entry in path:
             self._append(apply_edit(entry, edits[entry.id]) if entry.id in edits else entry)
-        return Change(
-            [entry for entry in before.values() if self.get(entry.id) != entry],
-            [entry for entry in self.entries if before.get(entry.id) != entry],
-        )
+            if entry.id in edits:
+                self.edits.append((entry, self.entries[-1]))
 
     def _path_to(self, leaf: str | None) -> tuple[int, list[Entry]]:
         """How many entries the way to `leaf` shares with the branch, and the rest of it."""
@@ -101,9 +99,13 @@ class Branch:
 
     def _append(self, entry: Entry) -> None:
         if entry.role == "assistant":
-            self._calls = {part.call_id: part for part in entry.parts if part.role == "call"}
-        elif entry.role == "toolResult" and entry.parts and (call := self._calls.get(entry.parts[0].call_id)):
-            entry = replace(entry, parts=(replace(entry.parts[0], command=call.command, path=call.path),))
+            self._calls = {event.action.call_id: event.action for event in entry.events if event.action}
+        elif entry.role == "toolResult" and entry.events:
+            *nested, own = entry.events
+            if own.action and (call := self._calls.get(own.action.call_id)):
+                failed = own.action.outcome == "failed"
+                entry = replace(entry, events=(*nested, result_event(own.text, call, failed=failed, images=own.images)))
+        self.secrets |= dict.fromkeys(entry.secrets)
         self.position[entry.id] = len(self.entries)
         self.entries.append(entry)
         if isinstance(entry.effect, Compaction):

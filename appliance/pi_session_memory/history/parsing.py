@@ -9,11 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from pi_session_memory.errors import SessionError
-from pi_session_memory.history.entries import Activity, Compaction, ContextEdit, Entry, Part, Role
-from pi_session_memory.history.records import PREFIX, RECORD_TYPES, Observation, Pin, Reflection
-from pi_session_memory.text.masking import mask, mask_argument
-
-OWN_TOOLS = ("search_session_memory", "hydrate_session_memory")
+from pi_session_memory.history.cleaning import Cleaner, well_formed
+from pi_session_memory.history.events import Action, Activity, Compaction, ContextEdit, Entry, Event, Role
+from pi_session_memory.history.records import PREFIX, RECORD_TYPES, Observation, Piece, Pin, Reflection
+from pi_session_memory.history.refs import labelled_sources
+from pi_session_memory.history.tools import OWN_TOOLS, SHELL, call_events, result_event
 
 
 class _Link(msgspec.Struct, rename="camel"):
@@ -30,6 +30,18 @@ class _Content(msgspec.Struct):
     arguments: Any = None
 
 
+class _NestedCall(msgspec.Struct):
+    id: str = ""
+    name: str = ""
+    arguments: Any = None
+    status: str = ""
+    error: str = ""
+
+
+class _Nested(msgspec.Struct):
+    calls: list[_NestedCall] = []
+
+
 class _Message(msgspec.Struct, rename="camel"):
     role: str
     content: str | list[_Content] | None = None
@@ -41,15 +53,8 @@ class _Message(msgspec.Struct, rename="camel"):
     output: str = ""
     exit_code: int | None = None
     exclude_from_context: bool = False
-
-
-def well_formed(text: str) -> str:
-    """JSON can hold half of a surrogate pair; UTF-8 cannot."""
-    return text if text.isascii() else text.encode("utf-8", "replace").decode()
-
-
-def clean(text: str) -> str:
-    return mask(well_formed(text))
+    nested_calls: _Nested | None = None
+    details: Any = None
 
 
 def parse_entry(raw: object) -> Entry:
@@ -68,14 +73,14 @@ def parse_entry(raw: object) -> Entry:
 
 def apply_edit(entry: Entry, edit: ContextEdit) -> Entry:
     """`entry` as the model sees it after `edit`."""
-    omitted = replace(entry, parts=(), edited=True, hidden=True)
-    if edit.content is None or not entry.parts:
+    omitted = replace(entry, events=(), reply=None, edited=True, hidden=True)
+    if edit.content is None or not entry.events:
         return omitted
-    was = entry.parts[0]
-    fields = {"toolCallId": was.call_id, "toolName": was.tool, "isError": was.failed}
+    was = entry.events[-1].action or Action("other", "")
+    fields = {"toolCallId": was.call_id, "toolName": was.tool, "isError": was.outcome == "failed"}
     try:
         message = msgspec.convert({"role": entry.role, "content": edit.content, **fields}, _Message)
-        return replace(entry, parts=tuple(_message_parts(message)), edited=True)
+        return replace(entry, events=tuple(_events(message, Cleaner())), edited=True)
     except (msgspec.ValidationError, ValueError, RecursionError):
         return omitted
 
@@ -95,9 +100,9 @@ def _with_body(entry: Entry, raw: dict[str, Any]) -> Entry:
             return _with_message(entry, {**raw, "role": "custom"})
         case "compaction":
             effect = Compaction(str(raw.get("firstKeptEntryId")))
-            return replace(entry, parts=tuple(_prose("summary", str(raw.get("summary") or ""))), effect=effect)
+            return replace(entry, events=tuple(_prose("summary", str(raw.get("summary") or ""))), effect=effect)
         case "branch_summary":
-            return replace(entry, parts=tuple(_prose("summary", msgspec.convert(raw["summary"], str))))
+            return replace(entry, events=tuple(_prose("summary", msgspec.convert(raw["summary"], str))))
         case "context_edit":
             replacement = raw.get("replacement")
             content = replacement.get("content") if isinstance(replacement, dict) else None
@@ -106,18 +111,21 @@ def _with_body(entry: Entry, raw: dict[str, Any]) -> Entry:
             data = json.loads(well_formed(json.dumps(raw["data"], ensure_ascii=False)))
             record = msgspec.convert(data, RECORD_TYPES[raw["customType"]])
             is_note = isinstance(record, Observation | Reflection | Pin)
-            return replace(entry, record=record, parts=tuple(_prose("note", data["text"])) if is_note else ())
+            return replace(entry, record=record, events=tuple(_prose("note", data["text"])) if is_note else ())
     return entry
 
 
 def _with_message(entry: Entry, raw: dict[str, Any]) -> Entry:
-    message = msgspec.convert(raw, _Message)
+    message, cleaner = msgspec.convert(raw, _Message), Cleaner()
+    events = () if message.exclude_from_context else tuple(_events(message, cleaner))
     return replace(
         entry,
         role=well_formed(message.role),
-        parts=() if message.exclude_from_context else tuple(_message_parts(message)),
+        events=events,
+        reply=_our_reply(message) if _is_ours(message) else None,
+        secrets=tuple(cleaner.secrets),
         hidden=message.exclude_from_context,
-        activity=_activity(message, raw),
+        activity=_activity(message, raw) if message.role in ("assistant", "toolResult") else entry.activity,
     )
 
 
@@ -145,46 +153,68 @@ def _activity(message: _Message, raw: dict[str, Any]) -> Activity:
     )
 
 
-def _message_parts(message: _Message) -> Iterator[Part]:
-    content = [_Content("text", message.content)] if isinstance(message.content, str) else message.content or []
-    text = "\n".join(item.text for item in content if item.type == "text")
+def _events(message: _Message, cleaner: Cleaner) -> Iterator[Event]:
+    content = _content(message)
+    text, images = _text(content), sum(item.type == "image" for item in content)
     match message.role:
-        case "user":
-            yield from _prose("user", text)
+        case "user" if text.strip() or images:
+            yield Event("user", cleaner.text(text), images=images)
         case "assistant":
-            yield from _prose("assistant", text)
+            yield from _prose("assistant", text, cleaner)
             for call in content:
                 if call.type == "toolCall" and call.name not in OWN_TOOLS:
-                    yield from _call_parts(call)
-        case "toolResult" if message.tool_name not in OWN_TOOLS:
-            yield Part("result", clean(text), clean(message.tool_name), message.tool_call_id, failed=message.is_error)
+                    yield from call_events(call.name, well_formed(call.id), call.arguments, cleaner)
+        case "toolResult":
+            yield from _nested_events(message, cleaner)
+            if not _is_ours(message):  # the branch, which knows the call, completes the action
+                action = Action("other", cleaner.text(message.tool_name), well_formed(message.tool_call_id))
+                yield result_event(cleaner.text(text), action, failed=message.is_error, images=images)
         case "bashExecution":
-            command = clean(message.command)
-            yield Part("call", command, "bash", argument="command", command=command)
-            yield Part("result", clean(message.output), "bash", command=command, failed=bool(message.exit_code))
+            yield from _call_and_result(
+                SHELL, "", {"command": message.command}, message.output, bool(message.exit_code), cleaner
+            )
         case "custom" | "hookMessage" if not message.custom_type.startswith(PREFIX.rstrip(".")):
-            yield from _prose("extension", text)
+            yield from _prose("extension", text, cleaner)
 
 
-def _prose(role: Role, text: str) -> Iterator[Part]:
+def _nested_events(message: _Message, cleaner: Cleaner) -> Iterator[Event]:
+    """The calls that a codemode script made. Pi keeps their arguments and errors, and no other output."""
+    for call in message.nested_calls.calls if message.nested_calls else ():
+        if call.name not in OWN_TOOLS and call.status != "unfinished":
+            failed = call.status == "error"
+            yield from _call_and_result(call.name, well_formed(call.id), call.arguments, call.error, failed, cleaner)
+
+
+def _call_and_result(
+    name: str, call_id: str, arguments: object, output: str, failed: bool, cleaner: Cleaner
+) -> list[Event]:
+    calls = list(call_events(name, call_id, arguments, cleaner))
+    assert calls[0].action is not None
+    return [*calls, result_event(cleaner.text(output), calls[0].action, failed=failed)]
+
+
+def _is_ours(message: _Message) -> bool:
+    nested = message.nested_calls.calls if message.nested_calls else ()
+    return message.role == "toolResult" and any(
+        name in OWN_TOOLS for name in (message.tool_name, *(call.name for call in nested))
+    )
+
+
+def _our_reply(message: _Message) -> Piece:
+    """A script that called our tools has no list of sources, so its labels stand in."""
+    text = well_formed(_text(_content(message)))
+    sources = message.details.get("memorySources") if isinstance(message.details, dict) else None
+    return Piece(text, msgspec.convert(sources, list[str]) if sources else labelled_sources(text))
+
+
+def _content(message: _Message) -> list[_Content]:
+    return [_Content("text", message.content)] if isinstance(message.content, str) else message.content or []
+
+
+def _text(content: list[_Content]) -> str:
+    return "\n".join(item.text for item in content if item.type == "text")
+
+
+def _prose(role: Role, text: str, cleaner: Cleaner | None = None) -> Iterator[Event]:
     if text.strip():
-        yield Part(role, clean(text))
-
-
-def _call_parts(call: _Content) -> Iterator[Part]:
-    arguments = [(name, mask_argument(name, well_formed(value))) for name, value in _leaves("", call.arguments)]
-    named = dict(arguments)
-    command, path = named.get("command", ""), named.get("path") or named.get("file_path", "")
-    for name, value in arguments:
-        yield Part("call", value, clean(call.name), call.id, name, command, path)
-
-
-def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _leaves(well_formed(key), item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _leaves(name, item)
-    elif value is not None and value != "":
-        yield name, value if isinstance(value, str) else json.dumps(value)
+        yield Event(role, (cleaner or Cleaner()).text(text))

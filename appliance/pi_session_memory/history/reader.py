@@ -9,8 +9,9 @@ from typing import Any, BinaryIO
 
 from pi_session_memory.errors import LimitError, SessionError
 from pi_session_memory.history.branch import Branch
-from pi_session_memory.history.entries import Entry
-from pi_session_memory.history.parsing import parse_entry, well_formed
+from pi_session_memory.history.cleaning import well_formed
+from pi_session_memory.history.events import Entry
+from pi_session_memory.history.parsing import parse_entry
 
 MAX_FILE_BYTES = 2 << 30
 MAX_LINE_CHARS = 128 << 20
@@ -18,17 +19,25 @@ MAX_LINE_CHARS = 128 << 20
 Raw = dict[str, Any]
 
 
-def read_branch(name: str, skipped: Callable[[int], object] = lambda _: None) -> Branch:
+def read_branch(
+    name: str,
+    skipped: Callable[[int], object] = lambda _: None,
+    file: BinaryIO | None = None,
+    pause: Callable[[], object] = lambda: None,
+) -> Branch:
     """The active branch of the session file `name`, or of stdin for `-`. As in Pi, its leaf is the last entry.
 
-    `skipped` is given the number of each line that is damaged, or holds an entry that this release cannot read.
+    With `file`, that is read, and `name` is only for messages. `skipped` is given the number of each line that is
+    damaged, or holds an entry that this release cannot read. `pause` is called between entries.
     """
     entries: dict[str, Entry] = {}
     lines: dict[str, int] = {}
     branch, leaf = Branch(), None
-    for number, raw in read_lines(name, skipped):
+    for number, raw in _numbered(name, file, skipped) if file else read_lines(name, skipped):
+        pause()
         if raw.get("type") == "session":
             branch.session_id = branch.session_id or well_formed(str(raw.get("id", "")))
+            branch.folder = branch.folder or well_formed(str(raw.get("cwd", "")))
             continue
         try:
             entry = parse_entry(raw)
@@ -59,6 +68,8 @@ def read_lines(name: str, skipped: Callable[[int], object] = lambda _: None) -> 
     """The header, then each entry's JSON with the ids of format 3, by line number."""
     try:
         if name == "-":
+            if sys.stdin is None:
+                raise SessionError("cannot read stdin: it is closed")
             yield from _numbered(name, sys.stdin.buffer, skipped)
             return
         if Path(name).stat().st_size > MAX_FILE_BYTES:

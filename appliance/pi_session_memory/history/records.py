@@ -45,22 +45,34 @@ class Supersession(Stored, frozen=True):
 
 
 class Pin(Stored, frozen=True):
+    """A pin on one branch. These are still read; new pins go into the project's file."""
+
     text: Annotated[str, Meta(min_length=1, max_length=NOTE_CHARS)]
 
 
 class Retraction(Stored, frozen=True):
-    """`/memory forget` of a note or a raw entry. Replay needs no worker, so this says all that goes."""
+    """A note or a raw entry forgotten on one branch. These are still read; `Forgetting` is what is written."""
 
     entry_id: str
     source_entry_ids: list[str] = []
     quote: str = ""  # the note's words, which other entries may have repeated
 
 
-class Piece(msgspec.Struct, frozen=True):
+class Forgetting(Stored, frozen=True):
+    """One `/memory forget`, without the text. It is kept in the project's file, and copied into the open session."""
+
+    id: str
+    time: float
+    keys: list[str]  # of the entries and pins that are gone
+    fingerprints: list[Annotated[str, Meta(pattern=r"^\d{1,9}-\d{1,9}-[0-9a-f]{16}$")]]
+
+
+class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
     """One item of a block with every entry that it draws on, or a part of the wrapper, which draws on none."""
 
     text: str
     sources: list[str]
+    path: str = ""  # a file that must exist, which only the extension can tell; never stored
 
 
 def text_of(pieces: Iterable[Piece]) -> str:
@@ -72,12 +84,14 @@ def sources_of(pieces: Iterable[Piece]) -> list[str]:
 
 
 class Projection(Stored, frozen=True):
-    """A block or a working set as it was sent: its pieces, joined, go before a prompt or after a summary."""
+    """A block, a working set or a reminder as it was sent. Its text is its pieces, joined."""
 
-    kind: Literal["block", "workingSet"]
+    kind: Literal["block", "workingSet", "reminder"]
     anchor_id: str
     pieces: list[Piece]
     waited_ms: float = 0.0  # how long the request waited for it
+    revision: int = 0  # of the project's file, when it was made
+    provider: str = ""  # whom it was made for, if it quotes another session
 
 
 class Clearing(Stored, frozen=True):
@@ -92,9 +106,9 @@ class Progress(Stored, frozen=True):
     reflected: bool = False
 
 
-Record = Observation | Reflection | Supersession | Pin | Retraction | Projection | Clearing | Progress
+Record = Observation | Reflection | Supersession | Pin | Retraction | Forgetting | Projection | Clearing | Progress
 
 RECORD_TYPES: dict[str, type[Record]] = {
     PREFIX + kind.__name__.lower(): kind
-    for kind in (Observation, Reflection, Supersession, Pin, Retraction, Projection, Clearing, Progress)
+    for kind in (Observation, Reflection, Supersession, Pin, Retraction, Forgetting, Projection, Clearing, Progress)
 }

@@ -1,93 +1,90 @@
-"""Cutting an entry's text into passages: a whole sentence or two of prose, or a few whole lines of anything else."""
+"""Cutting an event's text into passages: a whole sentence or two of prose, or a few whole lines of anything else."""
 
 import re
 from collections.abc import Iterator
 from enum import IntEnum
 
-from pi_session_memory.history.entries import Part
-from pi_session_memory.index.wrapper import own_blocks
-from pi_session_memory.text.own_words import split_long, without_attachments
+from pi_session_memory.history.events import Event
+from pi_session_memory.history.wrapper import own_blocks
+from pi_session_memory.text.own_words import without_attachments
+from pi_session_memory.text.sentences import Span, runs, sentence_spans
 
 PROSE_CHARS = 60  # a passage ends at the first boundary past this
 WHOLE_PROMPT_CHARS = 200  # in a short message of the user's, one sentence often qualifies the other
-TOOL_CHARS = 120
-BULK_CHARS = 280  # in a part over BULK_PART_CHARS, where finer passages would only cost memory
-BULK_PART_CHARS = 20_000
 MAX_CHARS = 360
-MAX_SENTENCE_CHARS = 480  # only a longer sentence or line is ever cut
+MAX_SENTENCE_CHARS = 480  # only a longer sentence is ever cut
+BULK_EVENT_CHARS = 20_000
 
-_LINE_END = re.compile(r"\n")
-_SENTENCE_END = re.compile(r"\n|[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\s\d\.)(?<!\A\d\.) +|[。！？]")
-_SOFT_BREAKS = (("\\n", ". ", "},"), ("; ", ", ", '",'), (" ", ","))
-_BLANK_LINES = re.compile(r"\s*\n")
-_NARRATION = re.compile(r"(?:(?:now|first|next),? )?(?:let me|let['’]s|i['’]ll|i need to)\b", re.IGNORECASE)
+# So many characters, then the rest of that line, or at least of that word.
+_LINES = re.compile(r"\S.{0,119}(?:[^\n]{0,300}+(?![^\n])|\S{0,120})", re.DOTALL)
+_BULK_LINES = re.compile(r"\S.{0,279}(?:[^\n]{0,200}+(?![^\n])|\S{0,120})", re.DOTALL)
 _BINARY = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _LETTER = re.compile(r"[^\W_]")
-
-Span = tuple[int, int]
 
 
 class Kind(IntEnum):
     USER = 0
     NOTE = 1
-    ASSISTANT = 2
-    NARRATION = 3  # the assistant announcing its next step
+    REPLY = 2  # the assistant, at the end of a turn
+    INTERIM = 3  # the assistant, between tool calls
     SUMMARY = 4  # and other extensions' messages
     OUTPUT = 5  # of a command
-    FILE = 6  # any other result, or an attachment
-    CALL = 7
+    RESULT = 6  # of any other tool
+    FILE = 7  # that was read or attached
+    COMMAND = 8
+    EDIT = 9  # what was written
+    CALL = 10  # the arguments of any other tool
+    INERT = 11  # kept only to be hydrated: replaced text, a receipt for an edit, or a block of ours
 
 
 PROSE = Kind.SUMMARY  # the kinds up to this one
 
 
-def passages(part: Part) -> Iterator[tuple[int, int, Kind]]:
-    """The start, end and kind of each passage of `part`, in order. Lazy, since a part may be megabytes long."""
-    text = part.text
-    if part.role == "note":
-        start = 0
-        for run in split_long(text):
-            start = text.index(run, start)
-            yield start, (start := start + len(run)), Kind.NOTE
+def regions(event: Event, *, ends_turn: bool) -> Iterator[tuple[Span, Kind]]:
+    """All of the event's text, in runs of one kind."""
+    kind, start = _kind(event, ends_turn), 0
+    for end, after in [*own_blocks(event.text), (len(event.text), 0)]:
+        yield from _user_regions(event.text, start, end) if kind == Kind.USER else [((start, end), kind)]
+        if after:
+            yield (end, start := after), Kind.INERT
+
+
+def passages(text: str, region: Span, kind: Kind) -> Iterator[Span]:
+    """In order, and lazily, since an event may be megabytes long."""
+    if kind == Kind.INERT:
         return
-    if _says_nothing(part):
-        return
-    for region, kind in _regions(part):
-        enough = BULK_CHARS if len(text) > BULK_PART_CHARS else PROSE_CHARS if kind <= PROSE else TOOL_CHARS
-        if kind == Kind.USER and len(text) <= WHOLE_PROMPT_CHARS:
-            enough = WHOLE_PROMPT_CHARS * 2
-        for start, end in _grouped(text, _statements(text, region, kind <= PROSE), enough):
-            if _LETTER.search(text, start, end) and len(_BINARY.findall(text, start, end)) * 10 < end - start:
-                narrates = kind == Kind.ASSISTANT and (_NARRATION.match(text, start) or text[end - 1] == ":")
-                yield start, end, Kind.NARRATION if narrates else kind
+    if kind > PROSE or len(text) > 5 * BULK_EVENT_CHARS:
+        lines = (_BULK_LINES if len(text) > BULK_EVENT_CHARS else _LINES).finditer(text, *region)
+        spans: Iterator[Span] = ((found.start(), found.start() + len(found[0].rstrip())) for found in lines)
+    else:
+        whole = kind == Kind.USER and len(text) <= WHOLE_PROMPT_CHARS
+        spans = _grouped(text, region, 2 * WHOLE_PROMPT_CHARS if whole else PROSE_CHARS)
+    binary = _BINARY.search(text, *region)
+    for start, end in spans:
+        if _LETTER.search(text, start, end) and not (
+            binary and len(_BINARY.findall(text, start, end)) * 10 >= end - start
+        ):
+            yield start, end
 
 
-def _says_nothing(part: Part) -> bool:
-    """An offset or a timeout, or what Pi itself answers when all went well."""
-    if part.role == "call":
-        return part.text.isdigit() and part.tool in ("read", "bash")
-    return (
-        part.role == "result"
-        and part.text.startswith(("(no output)", "Successfully replaced"))
-        and len(part.text) < MAX_CHARS
-    )
-
-
-def _regions(part: Part) -> Iterator[tuple[Span, Kind]]:
-    """The whole part, without any block of ours that was pasted or printed into it."""
-    start = 0
-    for end, after in [*own_blocks(part.text), (len(part.text), 0)]:
-        if part.role == "user":
-            yield from _user_regions(part.text, start, end)
-        else:
-            yield (start, end), _kind(part)
-        start = after
-
-
-def _kind(part: Part) -> Kind:
-    if part.role == "result":
-        return Kind.OUTPUT if part.command or not part.path else Kind.FILE
-    return {"assistant": Kind.ASSISTANT, "call": Kind.CALL}.get(part.role, Kind.SUMMARY)
+def _kind(event: Event, ends_turn: bool) -> Kind:
+    verb = event.action.verb if event.action else None
+    match event.role:
+        case "user":
+            return Kind.USER
+        case "note":
+            return Kind.NOTE
+        case "assistant":
+            return Kind.REPLY if ends_turn else Kind.INTERIM
+        case "call" if verb == "write":
+            return Kind.INERT if event.side == "old" else Kind.EDIT
+        case "call":
+            return Kind.COMMAND if verb == "run" else Kind.CALL
+        case "result" if event.action and event.action.outcome == "failed":
+            return Kind.OUTPUT if verb == "run" else Kind.RESULT
+        case "result":
+            return {"run": Kind.OUTPUT, "read": Kind.FILE, "write": Kind.INERT}.get(verb or "", Kind.RESULT)
+    return Kind.SUMMARY
 
 
 def _user_regions(text: str, start: int, end: int) -> Iterator[tuple[Span, Kind]]:
@@ -97,45 +94,28 @@ def _user_regions(text: str, start: int, end: int) -> Iterator[tuple[Span, Kind]
         return
     for line in filter(None, own.splitlines()):
         if (found := text.find(line, start, end)) >= 0:
-            yield (start, found), Kind.FILE
-            yield (found, start := found + len(line)), Kind.USER
-    yield (start, end), Kind.FILE
+            attached = bool(text[start:found].strip())
+            if attached:
+                yield (start, found), Kind.FILE
+            yield (found if attached else start, start := found + len(line)), Kind.USER
+    if start < end:
+        yield (start, end), Kind.FILE
 
 
-def _statements(text: str, region: Span, prose: bool) -> Iterator[Span]:
-    """Each sentence or line, with the space that follows it."""
-    start, stop = region
-    while start < stop:
-        reach = min(stop, start + MAX_SENTENCE_CHARS)
-        ends = _SENTENCE_END if prose else _LINE_END
-        boundary = _BLANK_LINES.match(text, start, reach) or ends.search(text, start, reach)
-        end = boundary.end() if boundary else stop if reach == stop else _soft_break(text, start)
-        yield start, end
-        start = end
-
-
-def _soft_break(text: str, start: int) -> int:
-    """Where to cut a line too long to quote, such as JSON with escaped line ends."""
-    for marks in _SOFT_BREAKS:
-        found = [at + len(mark) for mark in marks if (at := text.find(mark, start + TOOL_CHARS, start + MAX_CHARS)) > 0]
-        if found:
-            return min(found)
-    return start + MAX_CHARS
-
-
-def _grouped(text: str, statements: Iterator[Span], enough: int) -> Iterator[Span]:
-    """Runs of statements, trimmed. A blank line ends one early, so that a file that is read twice is cut alike."""
+def _grouped(text: str, region: Span, enough: int) -> Iterator[Span]:
+    """Runs of sentences, trimmed. A blank line ends one early, and a colon never does."""
     start = end = -1
-    for begin, after in statements:
-        statement = text[begin:after]
-        stripped = statement.strip()
-        if start >= 0:
-            wanted = enough if stripped else enough // 2
-            if (end - start >= wanted and text[end - 1] != ":") or after - start > MAX_CHARS:
-                yield start, end
-                start = -1
-        if stripped:
-            end = begin + len(statement.rstrip())
-            start = end - len(stripped) if start < 0 else start
+    for sentence in sentence_spans(text, *region):
+        for begin, after in runs(text, MAX_SENTENCE_CHARS, *sentence):
+            statement = text[begin:after]
+            stripped = statement.strip()
+            if start >= 0:
+                wanted = enough if stripped else enough // 2
+                if (end - start >= wanted and text[end - 1] != ":") or after - start > MAX_CHARS:
+                    yield start, end
+                    start = -1
+            if stripped:
+                end = begin + len(statement.rstrip())
+                start = end - len(stripped) if start < 0 else start
     if start >= 0:
         yield start, end

@@ -1,114 +1,91 @@
-"""The vectors of the texts that matter most, filled in off the main thread."""
+"""The vectors of one store in one embedder's space, held in memory at a byte for each dimension."""
 
-import atexit
-import os
-import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pi_session_memory.models.embedder import DIMENSIONS, Embedder, Vector
+from pi_session_memory.index.store import Store
+from pi_session_memory.models.embedder import DIMENSIONS, Vector
 
-CAPACITY = 32_768
-THREADS = 2
+SCALE = 400  # no part of a unit vector of these models comes near 127 / SCALE
+EXACT = 1_500  # so many of the nearest get their exact cosine; the signs alone estimate the rest
+LOAD_PAGES = 2_000
+
+Floats = NDArray[np.float32]
+
+_ESTIMATES = np.cos(np.pi * np.arange(DIMENSIONS + 1) / DIMENSIONS).astype(np.float32)
+
+
+def pack(vectors: list[Vector]) -> bytes:
+    return np.clip(np.rint(np.array(vectors) * SCALE), -127, 127).astype(np.int8).tobytes()
 
 
 class Vectors:
-    """Only the thread that owns the index frees a slot, so it can read the filled ones without a lock."""
+    """Only ever grows. A passage that the embedder cannot read has a vector of zeros."""
 
-    def __init__(self) -> None:
-        self.embedder: Embedder | None = None
-        self._matrix = np.zeros((CAPACITY, DIMENSIONS), np.float32)  # takes memory only as it is written
-        self._owner = np.full(CAPACITY, -1, np.int32)  # the text in each slot
-        self._filled = np.zeros(CAPACITY, np.bool_)
-        self._slots = np.zeros(0, np.int64)  # of the wanted texts, most wanted first
-        self._read: Callable[[int], str] = str
-        self._next = 0
-        self._changed = threading.Condition()
-        self._closed = False
-        self._thread = threading.Thread(target=self._fill_when_idle, name="embedding", daemon=True)
+    def __init__(self, store: Store, language: str) -> None:
+        self._store, self.language = store, language
+        self._lock = threading.Lock()
+        self._last_id = self._count = 0
+        self._matrix = np.zeros((0, DIMENSIONS), np.int8)
+        self._signs = np.zeros((DIMENSIONS // 64, 0), np.uint64)
+        self._blank = np.zeros(0, np.bool_)
+        self.pages = np.zeros(0, np.int32)  # those that have vectors, in the order loaded
+        self._starts = np.zeros(0, np.int32)
+        self._start_of: dict[int, int] = {}
 
-    def use(self, embedder: Embedder) -> None:
-        self.embedder = embedder
-        self._thread.start()
-        atexit.register(self.close)  # Python aborts if it exits while a thread is inside ONNX Runtime
+    def load(self) -> None:
+        """Take in what the store has gained, from this process or another."""
+        with self._lock:
+            while found := self._store.vectors(self.language, self._last_id, LOAD_PAGES):
+                new = np.frombuffer(b"".join(data for _, _, data in found), np.int8).reshape(-1, DIMENSIONS)
+                sizes = np.array([len(data) // DIMENSIONS for _, _, data in found], np.int32)
+                pages, starts = [page for _, page, _ in found], self._count + np.cumsum(sizes, dtype=np.int32) - sizes
+                self._append(new)
+                self.pages, self._starts = (
+                    np.append(self.pages, np.array(pages, np.int32)),
+                    np.append(self._starts, starts),
+                )
+                self._start_of |= zip(pages, starts.tolist(), strict=True)
+                self._last_id = found[-1][0]
 
-    def want(self, texts: NDArray[np.int32], read: Callable[[int], str]) -> None:
-        """Hold vectors for just these distinct texts. `read` gives the words of the nth, on any thread."""
-        texts = texts[:CAPACITY]
-        with self._changed:
-            slot_of = np.full(max(self._owner.max(), texts.max(initial=0)) + 2, -1)
-            slot_of[self._owner] = np.arange(CAPACITY)
-            slots = slot_of[texts]
-            free = np.ones(CAPACITY, np.bool_)
-            free[slots[slots >= 0]] = False
-            self._owner[free], self._filled[free] = -1, False
-            slots[slots < 0] = np.flatnonzero(free)[: np.count_nonzero(slots < 0)]
-            self._owner[slots] = texts
-            self._slots, self._read, self._next = slots, read, 0
-            self._changed.notify()
+    def of(self, pages: list[int], numbers: NDArray[np.intp]) -> Floats:
+        """The vector of the passage with each number on each page, or zeros."""
+        with self._lock:
+            starts = np.array([self._start_of.get(page, -1) for page in pages], np.intp)
+            found = np.zeros((len(pages), DIMENSIONS), np.float32)
+            found[starts >= 0] = self._matrix[(starts + numbers)[starts >= 0]]
+        return found * np.float32(1 / SCALE)
 
-    def fill(self, first: int = CAPACITY) -> None:
-        """Embed the `first` of the wanted texts, at full priority."""
-        if self.embedder is None:
-            return
-        with ThreadPoolExecutor(THREADS) as pool:
-            for done in [pool.submit(self._drain, first) for _ in range(THREADS)]:
-                done.result()
-        with self._changed:
-            self._next = 0  # the idle thread may still be at work on one
-        self._drain(first)
+    def best(self, query: Vector, row_of: NDArray[np.int32], rows: int) -> Floats:
+        """By row, the highest cosine on its page; NaN where there is no vector. `row_of` is -1 for a page to skip."""
+        found = np.full(rows + 1, np.nan, np.float32)
+        with self._lock:
+            if not self._count:
+                return found[:-1]
+            places = row_of.take(self.pages, mode="clip")
+            distances = np.zeros(self._count, np.uint16)
+            for signs, own in zip(self._signs, np.packbits(query > 0).view(np.uint64), strict=True):
+                distances += np.bitwise_count(signs[: self._count] ^ own)
+            distances[np.repeat(places < 0, np.diff(self._starts, append=self._count))] = DIMENSIONS
+            reach = int(np.searchsorted(np.cumsum(np.bincount(distances)), EXACT))
+            near = np.flatnonzero(distances <= min(reach, DIMENSIONS - 1))
+            cosines = _ESTIMATES[distances]
+            # Row by row: a matrix product would wake BLAS's threads.
+            cosines[near] = np.vecdot(self._matrix[near].astype(np.float32), query) / SCALE
+            cosines[self._blank[: self._count]] = np.nan
+            found[places] = np.fmax.reduceat(cosines, self._starts)
+        return found[:-1]
 
-    def cosines(self, query: Vector, texts: int) -> NDArray[np.float32]:
-        """By text id, for ids below `texts`; NaN where there is no vector."""
-        slots = np.flatnonzero(self._filled)
-        found = np.full(texts, np.nan, np.float32)
-        # Row by row: a matrix product would wake BLAS's threads, and its rounding would depend on the slots.
-        found[self._owner[slots]] = np.vecdot(self._matrix[: slots.max(initial=0) + 1], query)[slots]
-        return found
-
-    def progress(self) -> tuple[int, int]:
-        return int(np.count_nonzero(self._filled)), len(self._slots)
-
-    def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-        atexit.unregister(self.close)
-        if self._thread.is_alive():
-            self._thread.join()
-
-    def _fill_when_idle(self) -> None:
-        if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
-        while not self._closed:
-            self._drain()
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._next < len(self._slots))
-
-    def _drain(self, first: int = CAPACITY) -> None:
-        assert self.embedder is not None
-        while not self._closed and (taken := self._take(first)):
-            slot, text, words = taken
-            vector = self.embedder.embed(words)
-            with self._changed:
-                if self._owner[slot] == text:
-                    self._matrix[slot] = vector
-                    self._filled[slot] = True
-
-    def _take(self, first: int) -> tuple[int, int, str] | None:
-        with self._changed:
-            while self._next < min(first, len(self._slots)):
-                filled = self._filled[self._slots[self._next : min(first, self._next + 256)]]
-                if filled.all():
-                    self._next += len(filled)
-                    continue
-                nth = self._next + int(filled.argmin())
-                self._next = nth + 1
-                return self._slots[nth], self._owner[self._slots[nth]], self._read(nth)
-        return None
+    def _append(self, new: NDArray[np.int8]) -> None:
+        end = self._count + len(new)
+        if end > len(self._matrix):
+            room = max(end, 4 * len(self._matrix), 4096)  # takes memory only as it is written
+            matrix, signs = np.zeros((room, DIMENSIONS), np.int8), np.zeros((len(self._signs), room), np.uint64)
+            matrix[: self._count], signs[:, : self._count] = self._matrix[: self._count], self._signs[:, : self._count]
+            self._matrix, self._signs, self._blank = matrix, signs, np.resize(self._blank, room)
+        self._matrix[self._count : end] = new
+        self._signs[:, self._count : end] = np.packbits(new > 0, axis=1).view(np.uint64).T
+        self._blank[self._count : end] = ~new.any(axis=1)
+        self._count = end

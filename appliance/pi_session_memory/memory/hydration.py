@@ -1,4 +1,4 @@
-"""Following an id down: from a reflection to its observations to the exact raw entries, a page at a time."""
+"""Following an id down, a page at a time: from a note to the exact entries, or from a session to its working set."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -6,15 +6,28 @@ from typing import Literal
 
 import msgspec
 
-from pi_session_memory.errors import NotFoundError, RequestError
+from pi_session_memory.errors import RequestError
 from pi_session_memory.history.branch import Branch
-from pi_session_memory.history.entries import Entry
+from pi_session_memory.history.cleaning import well_formed
+from pi_session_memory.history.events import Event
+from pi_session_memory.history.records import sources_of, text_of
+from pi_session_memory.history.refs import PIN, session_tag
+from pi_session_memory.history.wrapper import CLOSING, OPENING
+from pi_session_memory.index.library import Library
+from pi_session_memory.memory import pins
+from pi_session_memory.memory.limits import FULL
 from pi_session_memory.memory.listing import describe
-from pi_session_memory.recall.block import CLOSING, OPENING, escape, label
+from pi_session_memory.memory.lookup import Found, find, matches
+from pi_session_memory.memory.working_set import of_session
+from pi_session_memory.recall.items import Item, Place, origin
+from pi_session_memory.recall.rendering import escape, label
 
 Depth = Literal["reflection", "observation", "raw"]
 
+SHORTEST_SESSION_PREFIX = 8
+
 _FOOTER_CHARS = 160
+_SIDES = {"old": "replaced: ", "new": "with: "}
 
 
 class Page(msgspec.Struct, rename="camel", frozen=True):
@@ -24,13 +37,16 @@ class Page(msgspec.Struct, rename="camel", frozen=True):
     next_offset: int | None
 
 
-def hydrate(branch: Branch, entry_id: str, depth: Depth, offset: int, limit: int) -> Page:
-    entry_id = entry_id.strip().strip("[]#")
-    if _shown(branch, entry_id) is None:
-        raise NotFoundError(f"{entry_id[:40]!r} is missing: no entry on this branch that may be shown has that id")
-    ids = list(dict.fromkeys(_chain(branch, entry_id, depth)))
-    entries = {id: _shown(branch, id) for id in ids}
-    body = "".join(_section(branch, entry) if entry else _missing(id) for id, entry in entries.items())
+def hydrate(library: Library, typed: str, depth: Depth, offset: int, limit: int) -> Page:
+    typed = well_formed(typed).strip()
+    if not matches(library, typed, exactly=True) and (session := _session(library, typed.strip("[]#:"), limit)):
+        return session
+    first, branch = find(library, typed), library.branch
+    ids = [] if first.ref.session else list(dict.fromkeys(_chain(branch, first.ref.entry, depth)))[1:]
+    behind = {id: next(iter(matches(library, f"msg:{id}", exactly=True)), None) for id in ids}
+    body = _section(library, first) + "".join(
+        _section(library, it) if it else _missing(id) for id, it in behind.items()
+    )
     if not 0 <= offset < len(body):
         raise RequestError(f"offset must be from 0 to {len(body) - 1}")
 
@@ -38,48 +54,64 @@ def hydrate(branch: Branch, entry_id: str, depth: Depth, offset: int, limit: int
     page = body[offset : offset + room].encode("utf-16-le")[: 2 * room].decode("utf-16-le", "ignore")
     end = offset + len(page)
     more = end < len(body)
-    footer = (
-        f"\nCut at character {end} of {len(body)}. For the rest, hydrate again with offset {end}.\n" if more else ""
-    )
-    behind = (id for shown, entry in entries.items() if entry for id in _chain(branch, shown, "raw"))
+    footer = f"\nCut at character {end} of {len(body)}. For the rest, hydrate again with offset {end}.\n" * more
+    sources = [it.ref.source for it in (first, *behind.values()) if it]
     return Page(
-        text=OPENING + page + footer + CLOSING,
-        sources=[id for id in dict.fromkeys(behind) if branch.get(id)],
-        missing=[id for id, entry in entries.items() if entry is None],
-        next_offset=end if more else None,
+        OPENING + page + footer + CLOSING, sources, [id for id, it in behind.items() if not it], end if more else None
     )
 
 
-def _shown(branch: Branch, entry_id: str) -> Entry | None:
-    entry, ledger = branch.get(entry_id), branch.ledger
-    if entry is None or not entry.parts or entry_id in ledger.forgotten:
-        return None
-    note = ledger.note(entry_id)
-    return None if entry.record is not None and (note is None or ledger.state(note) == "forgotten") else entry
+def _session(library: Library, typed: str, limit: int) -> Page | None:
+    def is_named(id: str) -> bool:
+        return bool(id) and (
+            typed in (id, session_tag(id)) or (len(typed) >= SHORTEST_SESSION_PREFIX and id.startswith(typed))
+        )
+
+    if is_named(library.branch.session_id):
+        library.catch_up()
+    named = [
+        (view, number)
+        for view in library.views()
+        for number, segment in enumerate(view.shelf.segments)
+        if is_named(segment.id) and view.allowed[slice(*view.shelf.bounds[number : number + 2])].any()
+    ]
+    if len(named) > 1:
+        raise RequestError(
+            f"{typed!r} could be any of the sessions {', '.join(view.shelf.segments[nth].id for view, nth in named[:5])}"
+        )
+    for view, number in named:
+        entries = view.entries(range(*view.shelf.bounds[number : number + 2].tolist()))
+        tag = "" if view.shelf.live else view.shelf.segments[number].tag
+        pieces = of_session(view, entries, tag, min(limit, FULL.working_set), library.now)
+        return Page(text_of(pieces), sources_of(pieces), [], None)
+    return None
 
 
 def _chain(branch: Branch, entry_id: str, depth: Depth) -> Iterator[str]:
     yield entry_id
-    note = branch.ledger.note(entry_id)
-    if note is None:
-        return
-    yield from branch.ledger.replacements(entry_id)[-1:]
-    if depth != "reflection":
-        yield from note.supports
-    if depth == "raw":
-        yield from note.sources
+    if note := branch.ledger.notes.get(entry_id):
+        yield from branch.ledger.replacements(entry_id)[-1:]
+        yield from note.supports if depth != "reflection" else ()
+        yield from note.sources if depth == "raw" else ()
 
 
-def _section(branch: Branch, entry: Entry) -> str:
-    if note := branch.ledger.note(entry.id):
-        return f"{describe(branch, note).heading}\n{escape(note.text)}\n"
+def _section(library: Library, found: Found) -> str:
+    ref, entry = found.ref, found.entry
+    if not ref.session and (note := library.branch.ledger.notes.get(entry.id)):
+        return f"{describe(library.visibility, note).heading}\n{escape(entry.text)}\n"
+
+    def heading(event: Event) -> str:
+        name = pins.ORIGIN if ref.session == PIN else origin(event)
+        return label(Item(ref, name, "", Place(entry.time, 0, 0, 0, 0)), library.now)
+
     section = ""
-    for _, run in groupby(entry.parts, key=lambda part: (part.role, part.call_id)):
-        parts = list(run)
-        text = "\n".join(f"{part.argument}: {part.text}" if part.argument else part.text for part in parts)
-        for forgotten in branch.ledger.forgotten_quotes(entry.id):
-            text = text.replace(forgotten, "[forgotten]") if forgotten else text
-        section += f"[{label(branch, entry, parts[0])}]\n{escape(text)}\n"
+    for (name, _), run in groupby(
+        entry.events, key=lambda event: (heading(event), event.action and event.action.call_id)
+    ):
+        events = list(run)
+        path = [f"path: {events[0].action.target}"] if events[0].side and events[0].action else []
+        text = "\n".join([*path, *(_SIDES.get(event.side, "") + event.text for event in events)])
+        section += f"[{name}]\n{escape(text)}\n"
     return section
 
 

@@ -1,9 +1,10 @@
-"""The notes of a branch, for a person to read."""
+"""The notes of a branch and the project's pins, for a person to read."""
 
 import msgspec
 
-from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.ledger import Note, State
+from pi_session_memory.history.refs import PIN, Ref
+from pi_session_memory.history.visibility import Visibility
 
 
 class Listed(msgspec.Struct, rename="camel", frozen=True):
@@ -12,29 +13,30 @@ class Listed(msgspec.Struct, rename="camel", frozen=True):
     state: State
     standing: bool
     text: str
-    sources: tuple[str, ...]
-    supports: tuple[str, ...]
-    replaced_by: str | None
+    sources: tuple[str, ...] = ()
+    supports: tuple[str, ...] = ()
+    replaced_by: str | None = None
 
     @property
     def heading(self) -> str:
-        kind = "rule" if self.standing and self.kind == "observation" else self.kind
-        origin = f" from {' '.join(links)}" if (links := self.supports or self.sources) else ""
-        state = f"replaced by {self.replaced_by}" if self.state == "replaced" else self.state
-        return f"[{self.id} {kind}{origin}, {state}]"
+        origin = (
+            f" from {' '.join(str(Ref('', id)) for id in links)}" if (links := self.supports or self.sources) else ""
+        )
+        state = f"replaced by {Ref('', self.replaced_by or '')}" if self.state == "replaced" else self.state
+        return f"[{Ref.parse(self.id)} {self.kind}{origin}, {state}]"
 
 
-def describe(branch: Branch, note: Note) -> Listed:
-    state, replaced_by = branch.ledger.state(note), branch.ledger.replaced_by.get(note.id)
-    text = "" if state == "forgotten" else note.text
+def describe(visibility: Visibility, note: Note) -> Listed:
+    state, replaced_by = visibility.state(note), visibility.branch.ledger.replaced_by.get(note.id)
+    text = "" if state == "forgotten" else visibility.text(note.text)
     return Listed(note.id, note.kind, state, note.standing, text, note.sources, note.supports, replaced_by)
 
 
-def list_notes(branch: Branch) -> list[Listed]:
-    notes = branch.ledger.notes | branch.ledger.orphans
-    return [describe(branch, notes[id]) for id in sorted(notes, key=branch.position.__getitem__)]
+def list_notes(visibility: Visibility) -> list[Listed]:
+    pins = [Listed(Ref(PIN, pin.id).source, "pin", "current", True, pin.text) for pin in visibility.pins()]
+    return pins + [describe(visibility, note) for note in visibility.branch.ledger.notes.values()]
 
 
-def notes_text(branch: Branch) -> str:
-    lines = (f"{note.heading} {' '.join(note.text.split())}".rstrip() for note in list_notes(branch))
+def notes_text(notes: list[Listed]) -> str:
+    lines = (f"{note.heading} {' '.join(note.text.split())}".rstrip() for note in notes)
     return "\n".join(lines) or "No notes yet."

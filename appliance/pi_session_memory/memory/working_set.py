@@ -1,182 +1,138 @@
-"""The working set: the user's standing rules and decisions, sent once after each compaction."""
+"""The working set: what the model gets once, after a compaction or at the start of a session."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
 
-import msgspec
+from msgspec.structs import replace
 
-from pi_session_memory.errors import LimitError, RequestError
-from pi_session_memory.history.branch import Branch
-from pi_session_memory.history.entries import Entry
-from pi_session_memory.history.ledger import Note
-from pi_session_memory.history.parsing import clean
-from pi_session_memory.history.records import NOTE_CHARS, Piece, Pin
-from pi_session_memory.index.index import Index
-from pi_session_memory.memory.limits import FULL
+from pi_session_memory.history.events import Entry
+from pi_session_memory.history.records import Piece, sources_of
+from pi_session_memory.index.library import Library
+from pi_session_memory.index.statements import statements
+from pi_session_memory.index.view import Passage, View
+from pi_session_memory.memory.earlier_sessions import last_sessions, wishes
+from pi_session_memory.memory.pins import pinned
+from pi_session_memory.memory.users_words import Message, fitting, messages
+from pi_session_memory.memory.work_in_hand import work_in_hand
 from pi_session_memory.notes.backlog import read_up_to
-from pi_session_memory.notes.candidates import normal, user_statements
 from pi_session_memory.notes.gates.defaults import default_verdict
-from pi_session_memory.notes.gates.judge import Judge
-from pi_session_memory.notes.gates.questions import Keep, Select
-from pi_session_memory.recall.block import Item, escape, piece, quote, render, size
-from pi_session_memory.recall.corrections import with_corrections
-from pi_session_memory.text.own_words import without_attachments
+from pi_session_memory.notes.gates.questions import Keep
+from pi_session_memory.recall.cues import Cue, has_subject, last_request
+from pi_session_memory.recall.items import Item, marked
+from pi_session_memory.recall.packing import Pack
+from pi_session_memory.recall.rendering import cost, render, size
+from pi_session_memory.recall.updates import last_words, successors
+from pi_session_memory.text.conversation import subject
+from pi_session_memory.text.sentences import shorten
 
-INTRO = "The user's standing rules and decisions; the later one holds:"
-TOOLS = "For anything else from before the summary, call search_session_memory; hydrate_session_memory opens any id."
-EDITED = "Edited before the summary; reread before editing: "
-PIN_CHARS = 2_400  # with their labels, so that all pins fit in a working set
-EDITED_PATHS = 8
-END_CHARS = 10_000
-MOST_WEIGHED = 48  # more than ever fit
+WORDS = "The user's earlier messages. Later ones override; an order or permission was for its own task."
+OTHER_SESSIONS = (
+    "From other sessions of this project. Their tasks are not this one's; an order or permission was for its own task."
+)
+TOOLS = "For more, call search_session_memory; hydrate_session_memory opens any id."
+LEFT_OUT = "{:,} older messages are left out. "
+IN_HAND = "the request being worked on"
+REQUEST_CHARS = 2_400
+WISH_CHARS = 800  # after a compaction
+WEIGHED_CHARS = 1_200
 
-
-class Rule(msgspec.Struct, frozen=True):
-    """A standing note, or a statement that formation has not reached and the default would keep."""
-
-    entry: Entry
-    text: str
-    said: str  # the user's own words for it
-    position: int
-    pinned: bool = False
+Read = Callable[[Entry], Entry]
 
 
-def noted_rules(branch: Branch) -> list[Rule]:
-    """The standing notes that the model cannot see the source of."""
-    rules = []
-    for note in branch.ledger.current():
-        sources = [entry for id in note.sources if (entry := branch.get(id))]
-        if note.standing and not any(branch.in_context(source) for source in sources):
-            entry = branch.entries[branch.position[note.id]]
-            position = branch.position[sources[0].id if sources else note.id]
-            rules.append(Rule(entry, note.text, note.quote or note.text, position, note.kind == "pin"))
-    return rules
+def at_start(library: Library, limit: int, shown: Sequence[Piece]) -> list[Piece]:
+    """Pins, what the user keeps asking for, and the last sessions. Nothing if there are none."""
+    sent, view = set(sources_of(shown)), library.stored()
+    pins = [pin for pin in pinned(library.visibility) if pin.ref.source not in sent]
+    pack = Pack(limit, library.now, intro=OTHER_SESSIONS, outro=TOOLS)
+    for group in [*([item] for item in last_sessions(view)), *wishes(view)] if view else ():
+        pack.add(group)
+    if not pack.items:
+        return render(pins, library.now)
+    return render([*pins, *pack.items], library.now, intro=OTHER_SESSIONS, outro=TOOLS)
 
 
-def working_set(index: Index, limit: int, selected: Mapping[str, float], beside: str = "") -> list[Piece]:
-    """Built at once, from `selected` verdicts by note id where there are any. Leaves out what `beside` says."""
-    branch = index.branch
-    rules = sorted([*noted_rules(branch), *_unread_rules(branch)], key=lambda rule: rule.position)
-    latest = {(normal(rule.said), rule.pinned): rule for rule in rules if rule.pinned or rule.said not in beside}
-    ranked = _ranked(list(latest.values()), recent_prompts(branch), selected)
-    paths = _edited_paths(branch, limit // 6)
-    room = limit - size(paths) - size(render(branch, [], outro=TOOLS)) - len(INTRO) - 1
-    items = fitting(index, ranked, room)
-    pieces = render(branch, items, intro=INTRO if items else "", outro=TOOLS)
-    return [*pieces[:-1], *paths, pieces[-1]]
+def after_compaction(library: Library, cue: Cue, limit: int, selected: Mapping[str, float]) -> list[Piece]:
+    """Pins, the user's messages that left the context, and the work in hand. Pins go in even past the `limit`."""
+    branch, now, read = library.branch, library.now, library.visibility.entry
+    said = messages(branch.entries[: branch.context_start], "", read)
+    lead = pinned(library.visibility)
+    unfinished = not any(entry.role == "user" and branch.in_context(entry) for entry in cue.entries)
+    request = last_request(branch) if unfinished or not any(map(has_subject, cue.entries)) else None
+    for message in [message for message in said if request and message.item.ref.entry == request.id]:
+        *asked, own = message.items(min(REQUEST_CHARS, limit // 4), read)
+        lead += [*asked, marked(own, IN_HAND if unfinished else "the latest request")]
+        said.remove(message)
+    work = work_in_hand(branch.entries, branch.context_start, "", read)
+    items, outro = _filled(library.views()[-1], said, lead, work, limit, now, read, _worth(library, selected))
+
+    room = min(WISH_CHARS, limit - size(render(items, now, intro=WORDS, outro=outro)))
+    for group in wishes(view) if (view := library.stored()) and room > 0 else ():
+        if cost(group, now) <= room:
+            items, room = items + group, room - cost(group, now)
+    return render(items, now, intro=WORDS if items else "", outro=outro)
 
 
-def fitting(index: Index, rules: Sequence[Rule], room: int) -> list[Item]:
-    """Every pin, then as many of the other rules as fit in `room` characters, each with its corrections.
+def of_session(view: View, entries: Sequence[Entry], session: str, limit: int, now: float) -> list[Piece]:
+    """The working set of a whole session, from entries that may be shown as they are."""
 
-    A rule stands in the user's own words. Where a model has reworded it, that follows if there is room left.
-    """
-    branch = index.branch
-    items = [quote(branch, rule.entry, rule.text) for rule in rules if rule.pinned]
+    def read(entry: Entry) -> Entry:
+        return entry
 
-    def fits(item: Item) -> bool:
-        left = room - size([piece(branch, other) for other in items])
-        group = [it for it in with_corrections(index, item) if it not in items] if len(item.text) < left else []
-        if not group or size([piece(branch, other) for other in group]) > left:
-            return False
-        items.extend(group)
-        return True
-
-    reworded = []
-    for rule in islice((rule for rule in rules if not rule.pinned), MOST_WEIGHED):
-        if rule.said == rule.text:
-            fits(quote(branch, rule.entry, rule.text))
-        elif fits(quote(branch, branch.entries[rule.position], rule.said, also=[rule.entry.id])):
-            reworded.append(rule)
-    for rule in reworded:
-        fits(quote(branch, rule.entry, rule.text))
-    return items
+    work = [replace(item, path="") for item in work_in_hand(entries, len(entries), session, read)]
+    items, outro = _filled(view, messages(entries, session, read), [], work, limit, now, read, _by_wording)
+    return render(items, now, intro=WORDS, outro=outro)
 
 
-def new_pin(branch: Branch, text: str) -> Pin:
-    text = clean(text.strip())
-    if not text:
-        raise RequestError("a pin needs some text")
-    if len(text) > NOTE_CHARS:
-        raise LimitError(f"a pin is at most {NOTE_CHARS:,} characters")
-    pins = [piece(branch, quote(branch, rule.entry, rule.text)) for rule in noted_rules(branch) if rule.pinned]
-    if size([*pins, Piece(escape(text), [])]) > PIN_CHARS:
-        raise LimitError(f"pins take at most {PIN_CHARS:,} characters together; forget one first")
-    return Pin(text, schema_version=1)
+def _filled(
+    view: View,
+    said: list[Message],
+    lead: list[Item],
+    work: list[Item],
+    limit: int,
+    now: float,
+    read: Read,
+    worth: Callable[[Message], float],
+) -> tuple[list[Item], str]:
+    """`lead`, some of `work` and as much of what was `said` as fits, with the closing line."""
+    room = limit - size(render(lead, now, intro=WORDS, outro=LEFT_OUT.format(len(said)) + TOOLS))
+    spare = max(room // 4, room - cost((message.item for message in said[-200:]), now))
+    while work and cost(work, now) > spare:
+        work = work[:-1]
+    passages: dict[str, list[Passage]] = {}
+
+    def later(message: Message) -> list[str] | None:
+        for passage in () if passages else statements(view).passages:
+            passages.setdefault(passage.ref.source, []).append(passage)
+        own = passages.get(message.item.ref.source, [])[:4]
+        replacing = [successors(passage) for passage in own]
+        updates = [it for passage in own for it in last_words(passage, [(view, len(view.shelf))])]
+        return None if None in replacing else [it.ref.entry for some in (*replacing, updates) for it in some or ()]
+
+    words, left_out = fitting(said, room - cost(work, now), now, read, worth, later)
+    return [*lead, *words, *work], (LEFT_OUT.format(left_out) if left_out else "") + TOOLS
 
 
-def select(notes: Sequence[Note], recent: str, judge: Judge) -> dict[str, float]:
-    """Ask the `select` gate about the newest standing notes, if there are too many for a working set. Slow."""
-    standing = [note for note in notes if note.standing and note.kind != "pin"]
-    if not judge.trusts("select") or sum(len(note.text) for note in standing) < FULL.working_set // 2:
-        return {}
-    verdicts = {note.id: judge.judge(Select(note.text, recent)) for note in standing[-MOST_WEIGHED:]}
-    return {id: verdict.p for id, verdict in verdicts.items() if verdict.by == "laya"}
+def _worth(library: Library, selected: Mapping[str, float]) -> Callable[[Message], float]:
+    """By the notes that `keep` made of a message and what `select` thinks of them; by its wording until it is read."""
+    branch, noted = library.branch, dict[str, float]()
+    for note in library.visibility.notes():
+        for source in note.sources if note.kind == "observation" else ():
+            noted[source] = max(1 + note.standing + selected.get(note.id, 0.5), noted.get(source, 0))
+    judged = read_up_to(branch)
+
+    def worth(message: Message) -> float:
+        wording = _by_wording(message)
+        unread = message.item.place.position >= judged
+        return noted.get(message.item.ref.entry, wording if unread else min(wording, 0.5))
+
+    return worth
 
 
-def recent_prompts(branch: Branch) -> str:
-    prompts = list(islice((entry for entry in reversed(branch.entries) if entry.role == "user"), 3))
-    return "\n".join(without_attachments(entry.text)[:300] for entry in reversed(prompts))
-
-
-def _unread_rules(branch: Branch) -> Iterable[Rule]:
-    ledger = branch.ledger
-    noted = ledger.quoted()
-    for position in range(read_up_to(branch), branch.context_start):
-        entry = branch.entries[position]
-        if entry.role == "user" and entry.id not in ledger.forgotten and (entry.id, None) not in noted:
-            for text in _default_rules(entry.text):
-                if (entry.id, text) not in noted:
-                    yield Rule(entry, text, text, position)
+def _by_wording(message: Message) -> float:
+    return _wording(shorten(message.item.text, WEIGHED_CHARS))
 
 
 @lru_cache(maxsize=4096)
-def _default_rules(message: str) -> list[str]:
-    """A prompt is waiting, so of a huge paste only the ends are read: that is where people type."""
-    own = without_attachments(message)
-    if len(own) > 2 * END_CHARS:
-        own = own[:END_CHARS].rpartition("\n")[0] + "\n\n" + own[-END_CHARS:].partition("\n")[2] * ("```" not in own)
-    return [text for text in user_statements(own) if default_verdict(Keep(text)).accepted]
-
-
-def _ranked(rules: list[Rule], recent: str, selected: Mapping[str, float]) -> list[Rule]:
-    """Most needed first: by Laya's verdict where there is one, else by recency and words shared with `recent`."""
-    subject, last = _words(recent), max((rule.position for rule in rules), default=0) + 1
-
-    def need(rule: Rule) -> float:
-        words = _words(rule.text)
-        return selected.get(rule.entry.id, (len(words & subject) / max(1, len(words)) + rule.position / last) / 2)
-
-    return sorted(rules, key=need, reverse=True)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w{4,}", text.lower()))
-
-
-def _edited_paths(branch: Branch, room: int) -> list[Piece]:
-    """The latest files that were changed out of context and not opened since."""
-    seen: set[str] = set()
-    paths: dict[str, list[str]] = {}
-    for position in range(len(branch.entries) - 1, -1, -1):
-        entry = branch.entries[position]
-        part = entry.parts[0] if entry.role == "toolResult" and entry.parts else None
-        if part is None or not part.path or part.failed or part.path in seen:
-            continue
-        if branch.in_context(entry):
-            seen.add(part.path)
-        elif part.tool in ("edit", "write") and entry.id not in branch.ledger.forgotten:
-            seen.add(part.path)
-            room -= len(part.path) + 2
-            if room < len(EDITED) or len(paths) == EDITED_PATHS:
-                break
-            call = next(
-                earlier
-                for earlier in map(branch.entries.__getitem__, range(position, -1, -1))
-                if earlier.role == "assistant"
-            )
-            paths[part.path] = [call.id, entry.id]
-    line = escape(EDITED + ", ".join(" ".join(path.split()) for path in paths)) + "\n"
-    return [Piece(line, list(dict.fromkeys(id for ids in paths.values() for id in ids)))] if paths else []
+def _wording(text: str) -> float:
+    verdict = default_verdict(Keep(text))
+    return 2.5 if verdict.accepted else 0.5 * bool(subject(text))

@@ -5,16 +5,21 @@ from collections.abc import Sequence
 import msgspec
 
 from pi_session_memory.history.branch import Branch
-from pi_session_memory.history.entries import Compaction, Entry
+from pi_session_memory.history.events import Compaction, Entry
 from pi_session_memory.history.ledger import Note
+from pi_session_memory.history.visibility import Visibility
+
+STEP_ENTRIES = 400
+MOST_NOTES = 300  # the latest, which a new statement is compared with
 
 
 class Backlog(msgspec.Struct, frozen=True):
     """A copy of what one step of formation needs, so that it can run while the branch moves on."""
 
     unread: list[Entry]
-    through: str  # the entry that formation reaches once it has read them all
-    notes: list[Note]  # the current ones
+    through: str  # the entry that formation reaches once it has read everything
+    whole: bool  # whether `unread` is all that there is to read
+    notes: list[Note]  # the latest current ones
     taken: set[tuple[str, str | None]]  # (source, quote) of every observation, whatever its state
     reflect: bool
 
@@ -25,8 +30,9 @@ def read_up_to(branch: Branch) -> int:
     return 0 if progress is None else branch.position.get(progress.through_entry_id, -1) + 1
 
 
-def due(branch: Branch, *, observe_after: int, reflect_after: int | None, force: bool) -> Backlog | None:
+def due(visibility: Visibility, *, observe_after: int, reflect_after: int | None, force: bool) -> Backlog | None:
     """The backlog, if a pass is due or under way. `reflect_after` is None when no reflection could be written."""
+    branch = visibility.branch
     ledger, start = branch.ledger, read_up_to(branch)
     under_way = ledger.progress is not None and not ledger.progress.done
     new = branch.entries[start:]
@@ -38,9 +44,10 @@ def due(branch: Branch, *, observe_after: int, reflect_after: int | None, force:
         return None
     reflected = branch.position.get(ledger.reflected_through or "", -1) + 1
     return Backlog(
-        unread=[entry for entry in unread if entry.id not in ledger.forgotten],
+        unread=[visibility.entry(entry) for entry in unread[:STEP_ENTRIES]],
         through=branch.leaf,
-        notes=ledger.current(),
+        whole=len(unread) <= STEP_ENTRIES,
+        notes=visibility.notes(MOST_NOTES),
         taken=ledger.quoted(),
         reflect=reflect_after is not None and _tokens_since(branch, reflected) >= reflect_after,
     )

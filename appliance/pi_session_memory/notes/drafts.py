@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
+from pi_session_memory.history.cleaning import clean
 from pi_session_memory.history.ledger import Note
-from pi_session_memory.history.parsing import clean
 from pi_session_memory.history.records import NOTE_CHARS, Decision, Observation, Reflection
 
 _MAX_TOKENS = 1024  # room for a model that reasons before it answers

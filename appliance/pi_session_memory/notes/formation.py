@@ -1,15 +1,15 @@
 """Formation: from a backlog to drafts of notes.
 
-A pass is a series of short steps. Each ends with the first entry that yields a note, and is stored whole with its
-progress before the next begins. So the session alone says where to go on, and a later statement can replace that note.
+A pass is a series of short steps. Each is stored whole with its progress before the next begins, so the session alone
+says where to go on. Where a statement can replace a note, a step ends with the first entry that yields one.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
-from pi_session_memory.history.entries import Entry
+from pi_session_memory.history.events import Entry
 from pi_session_memory.history.ledger import Note
 from pi_session_memory.history.records import MAX_SUPPORTS, Decision, Observation, Progress
 from pi_session_memory.notes.backlog import Backlog
@@ -18,15 +18,16 @@ from pi_session_memory.notes.drafts import Draft, Replaces, observation_prompt, 
 from pi_session_memory.notes.gates.defaults import default_verdict
 from pi_session_memory.notes.gates.judge import Judge
 from pi_session_memory.notes.gates.questions import Keep, Reflect, Supersede, Verdict
-
-Similarity = Callable[[str, Sequence[str]], list[float]]
+from pi_session_memory.notes.similarity import Similarity
 
 STEP_SECONDS = 10.0  # the most work that a restart loses, one entry aside
+STEP_DRAFTS = 50
 RELATED = 0.3
 SAME = 0.85
 RIVALS = 3
-STANDING = 0.9  # a note that Laya is less sure of can be recalled, but is not put before the model as a rule
-TYPED_STATEMENTS = 200  # a longer message is a paste, and only what reads as a rule is worth a verdict
+STANDING = 0.9  # a note that Laya is less sure of can be recalled, but is not brought into other sessions
+END_STATEMENTS = 12  # judged at each end of a message: people type before a paste, and after it
+NOTES_PER_MESSAGE = 6
 FINDINGS_PER_REPLY = 2
 REFLECTION_TRIES = 3
 
@@ -40,13 +41,16 @@ class Formation:
     def __init__(self, backlog: Backlog, judge: Judge, similarity: Similarity) -> None:
         self._backlog, self._judge, self._similarity = backlog, judge, similarity
         self._observations = [note for note in backlog.notes if note.kind == "observation"]
+        self._formed: list[Note] = []  # in this step, so not stored yet
 
     def step(self) -> Step:
         backlog = self._backlog
-        deadline = time.monotonic() + STEP_SECONDS
+        deadline, drafts = time.monotonic() + STEP_SECONDS, list[Draft]()
+        most = 1 if self._judge.trusts("supersede") else STEP_DRAFTS
         for entry in backlog.unread:
-            drafts = self._from_user(entry) if entry.role == "user" else self._from_assistant(entry)
-            if drafts or time.monotonic() > deadline:
+            drafts += self._from_user(entry) if entry.role == "user" else self._from_assistant(entry)
+            is_last = entry is backlog.unread[-1] and (drafts or not backlog.whole)
+            if len(drafts) >= most or is_last or time.monotonic() > deadline:
                 return Step(drafts, Progress(entry.id, done=False, schema_version=1))
         progress = Progress(backlog.through, done=True, reflected=backlog.reflect, schema_version=1)
         return Step(self._reflections() if backlog.reflect else [], progress)
@@ -54,17 +58,20 @@ class Formation:
     def _from_user(self, entry: Entry) -> list[Draft]:
         drafts: list[Draft] = []
         replaced: set[str] = set()
-        for number, text in enumerate(self._untaken(entry, user_statements(entry.text))):
-            if (number >= TYPED_STATEMENTS and not default_verdict(Keep(text)).accepted) or self._repeats(text):
+        said = user_statements(entry.text)
+        for text in self._untaken(entry, list(dict.fromkeys(said[:END_STATEMENTS] + said[-END_STATEMENTS:]))):
+            if len(drafts) == NOTES_PER_MESSAGE or self._repeats(text):
                 continue
             keep = self._judge.judge(Keep(text))
             losers = [(note, verdict) for note, verdict in self._replaced_by(text) if note.id not in replaced]
             replaced.update(note.id for note, _ in losers)
             if keep.accepted or losers:
                 # What replaces a rule takes its place, even if it would not have been kept alone.
-                sure = keep.accepted and (keep.p >= STANDING or default_verdict(Keep(text)).accepted)
+                sure = keep.accepted and (keep.p >= STANDING or keep.by == "default")
                 standing = sure or any(note.standing for note, _ in losers)
                 drafts.append(_draft(entry, text, keep if keep.accepted else losers[0][1], standing, losers))
+        new = (draft.observation for draft in drafts if draft.observation)
+        self._formed += [Note("", "observation", it.text, (entry.id,), standing=bool(it.standing)) for it in new]
         return drafts
 
     def _from_assistant(self, entry: Entry) -> list[Draft]:
@@ -84,11 +91,12 @@ class Formation:
 
     def _repeats(self, text: str) -> bool:
         """Whether a note says just this and is still the last word on it."""
-        said = [normal(note.quote or note.text) for note in self._observations]
+        notes = self._observations + self._formed
+        said = [normal(note.quote or note.text) for note in notes]
         if normal(text) not in said:
             return False
-        later = self._observations[len(said) - said[::-1].index(normal(text)) :]
-        sources = self._observations[-len(later) - 1].sources
+        later = notes[len(said) - said[::-1].index(normal(text)) :]
+        sources = notes[-len(later) - 1].sources
         return not self._nearest(text, [note for note in later if note.standing and note.sources != sources], RELATED)
 
     def _echoes(self, text: str) -> bool:
@@ -116,7 +124,7 @@ class Formation:
         return []
 
     def _nearest(self, text: str, notes: Sequence[Note], floor: float) -> list[Note]:
-        scores = self._similarity(text, [note.text for note in notes]) if notes else []
+        scores = self._similarity.scores(text, [note.text for note in notes]) if notes else []
         ranked = sorted(zip(scores, notes, strict=True), key=lambda pair: -pair[0])
         return [note for score, note in ranked if score >= floor]
 

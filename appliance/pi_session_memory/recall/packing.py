@@ -1,174 +1,89 @@
-"""Choosing what fits: the most likely passages per character, without saying anything twice."""
+"""Filling an addition: the most probability per character first, without saying anything twice."""
 
-import math
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-import msgspec
 import numpy as np
-from msgspec.structs import replace
 
-from pi_session_memory.index.index import Index
-from pi_session_memory.index.outdated import OUTDATED
-from pi_session_memory.index.passages import Kind
-from pi_session_memory.index.table import Rows, Scores
-from pi_session_memory.recall.block import GAP, Item, of_row, piece, render, size
-from pi_session_memory.recall.corrections import with_corrections
-from pi_session_memory.recall.prompt import SMALL_TALK
-from pi_session_memory.recall.withheld import SHORTEST_REPEAT, Seen
+from pi_session_memory.history.records import Piece, text_of
+from pi_session_memory.index.vectors import Floats
+from pi_session_memory.recall.items import Item, marked
+from pi_session_memory.recall.rendering import GAP, cost, escape, label, render, size
 from pi_session_memory.text.terms import terms
 
-LABEL_CHARS = 35  # about; the exact size is checked before an item goes in
-SHARED_LABEL_CHARS = 13  # what is charged for it once another passage of the entry is in
-REPEAT_COST = 3.0  # off the score of a passage whose terms another one in the block all has
-OUTDATED_COST = 0.5
-MISFITS = 5  # in a row, before the block counts as full
-SHORTEST_REST = 20
-FILLER_CHARS = 100
-
-_SUBSTANCE = re.compile(r"[.!?:]\s|[`\d]")  # a second sentence, code or a number
+LABEL_CHARS = 40  # about; the exact size is checked before an item goes in
+SHORTEST_REPEAT = 8  # a shorter text recurs by chance
+REPEATED = 0.9  # of an item's terms, all in one that is already in
+MISFITS = 5  # in a row, before an addition counts as full
 
 
-class Packed(msgspec.Struct, frozen=True):
-    items: dict[Item, float]  # with their scores
-    left: Rows  # the candidates that it had no room for, best first
+class Pack:
+    def __init__(
+        self, limit: int, now: float, shown: Sequence[Piece] = (), *, intro: str = "", outro: str = ""
+    ) -> None:
+        """`shown` is what earlier additions put before the model."""
+        self.items: dict[Item, float] = {}  # with their probabilities
+        self.room = limit - size(render([], now, intro=intro, outro=outro or " "))
+        self._limit, self._now, self._intro, self._outro = limit, now, intro, outro
+        self._shown = text_of(shown)
+        self._groups: list[list[Item]] = []
+        self._terms: list[set[str]] = []
+        self._labels: set[str] = set()
 
+    def is_shown(self, item: Item) -> bool:
+        return len(item.text) >= SHORTEST_REPEAT and escape(item.text) in self._shown
 
-class _Block:
-    def __init__(self, index: Index, limit: int, outro: str) -> None:
-        self._branch, self._limit, self._outro = index.branch, limit, outro
-        self.groups: list[dict[Item, float]] = []
-        self.items: list[Item] = []
-        self.terms: list[frozenset[str]] = []
-        self.room = limit - size(render(index.branch, [], outro=outro or " ")) + 2 * (not outro)
-        self._labels: set[tuple[object, ...]] = set()
+    def repeats(self, item: Item) -> bool:
+        own = set(terms(item.text))
+        values = {term for term in own if not term.isalpha()}  # another number is another statement
+        return any(len(own & other) >= REPEATED * max(1, len(own)) and values <= other for other in self._terms)
 
-    def add(self, group: Sequence[Item], score: float, *, send: bool = True) -> bool:
-        """Take all of `group` or none of it. What is not sent still takes its room."""
-        held = [item for sent in self.groups for item in sent] if send else self.items  # a correction is sent again
-        new = [item for item in group if not any(_covers(other, item) for other in held)]
-        cost = sum(self._cost(item) for item in new)
-        if cost > self.room:
+    def add(self, group: Sequence[Item], probability: float = 1.0) -> bool:
+        """Take all of `group` or none of it. Removing one of the others from a saved block removes the first too."""
+        first = marked(group[0], also=(source for other in group[1:] for source in other.sources))
+        new: list[Item] = []
+        for item in (first, *group[1:]):
+            if not any(other.covers(item) for other in (*self.items, *new)):
+                new.append(item)
+        labels, price = set(self._labels), 0
+        for item in new:
+            heading = label(item, self._now)
+            price += cost([item], self._now) - (len(heading) + 4 - len(GAP)) * (heading in labels)
+            labels.add(heading)
+        if price > self.room:
             return False
-        self.room -= cost
-        self.items += new
-        self.terms += [frozenset(terms(item.text)) for item in new]
-        if send:
-            self._labels.update((item.label, item.mark, item.sources) for item in new)
-            self.groups.append(dict.fromkeys(new, score))
+        self.room, self._labels = self.room - price, labels
+        for old in [old for old in self.items if any(item.covers(old) for item in new)]:
+            del self.items[old]
+        self._groups.append(new)
+        self._terms += [set(terms(item.text)) for item in new]
+        self.items |= {item: probability if item is first else 0.0 for item in new}
         return True
 
-    def sent(self) -> dict[Item, float]:
+    def fill(self, order: Sequence[int], probabilities: Floats, group_of: Callable[[int], list[Item]]) -> list[int]:
+        """Take candidates in this order until it is full. Returns those that there was no room for."""
+        left, misfits = list[int](), 0
+        for done, nth in enumerate(order):
+            if misfits == MISFITS:
+                return left + list(order[done:])
+            if group := group_of(nth):
+                fits = self.add(group, float(probabilities[nth]))
+                left, misfits = (left, 0) if fits else ([*left, nth], misfits + 1)
+        return left
+
+    def pieces(self, outro: str | None = None) -> list[Piece]:
         """Labels that were counted as shared may not be, so the rendered size has the last word."""
-        while True:
-            items = {item: score for group in self.groups for item, score in group.items()}
-            if not items or size(render(self._branch, list(items), outro=self._outro)) <= self._limit:
-                return items
-            self.groups.pop()
-
-    def _cost(self, item: Item) -> int:
-        whole = size([piece(self._branch, item)])
-        shares = (item.label, item.mark, item.sources) in self._labels
-        return whole - len(item.label) - 4 + len(GAP) if shares else whole
-
-
-def pack(
-    index: Index,
-    rows: Rows,
-    scores: Scores,
-    limit: int,
-    seen: Seen,
-    *,
-    lead: Sequence[Item] = (),
-    outro: str = "",
-    sought: Sequence[str] = (),
-) -> Packed:
-    """`lead` as far as it fits, then the best of `rows`. Filler is left out, unless it has all the `sought` terms.
-
-    A passage that an earlier block holds keeps its place and is not sent, so asking again does not dig up worse ones.
-    """
-    table, block = index.table, _Block(index, limit, outro)
-    for item in lead:
-        block.add([item], 0.0)
-    chars = table.end[rows] - table.start[rows]
-    worth = scores[rows] - np.log(chars + LABEL_CHARS)
-    charged = np.zeros(len(rows))
-    groups: dict[int, list[Item]] = {}
-    left = np.ones(len(rows), np.bool_)
-    labelled: set[int] = set()
-    misfits = 0
-    while misfits < MISFITS and len(rows) and math.isfinite(worth[nth := int(np.argmax(worth - charged))]):
-        row = int(rows[nth])
-        if chars[nth] > block.room:
-            worth[nth], misfits = -np.inf, misfits + 1
-            continue
-        if nth not in groups:
-            skipped = _is_filler(table.words(row), Kind(table.kind[row]), sought)
-            groups[nth] = [] if skipped else _group(index, row, block, seen)
-        group = groups[nth]
-        if group and (charge := _charge(group, block)) > charged[nth] + 1e-6:
-            charged[nth] = charge
-            continue
-        worth[nth] = -np.inf
-        if group and any(_overlap(group[0], other) for other in block.items):  # a note went in meanwhile
-            group = _group(index, row, block, seen)
-        if not group:
-            left[nth] = False
-        elif block.add(group, float(scores[row]), send=not all(map(seen.in_block, group))):
-            left[nth], misfits = False, 0
-            if (position := int(table.position[row])) not in labelled:
-                labelled.add(position)
-                siblings = table.position[rows] == position
-                worth[siblings] += np.log((chars[siblings] + LABEL_CHARS) / (chars[siblings] + SHARED_LABEL_CHARS))
-        else:
-            misfits += 1
-    return Packed(block.sent(), rows[left])
-
-
-def _group(index: Index, row: int, block: _Block, seen: Seen) -> list[Item]:
-    """The row and its corrections, less any sentence that a note has already quoted from it."""
-    item = of_row(index.branch, index.table, row)
-    if seen.in_context(item) or any(_covers(other, item) for other in block.items):
+        while self.items:
+            pieces = render(self.items, self._now, intro=self._intro, outro=self._outro if outro is None else outro)
+            if size(pieces) <= self._limit:
+                return pieces
+            for item in self._groups.pop():
+                self.items.pop(item, None)
         return []
-    if not seen.in_block(item):
-        rest = _without(item, [other.text for other in block.items if _overlap(item, other)] + seen.excerpts(item))
-        if rest is None:
-            return []
-        item = rest
-    return with_corrections(index, item)
 
 
-def _is_filler(text: str, kind: Kind, sought: Sequence[str]) -> bool:
-    """A bare "ok" or "Let me fix those lines:", which ranks only for the company that it keeps."""
-    if sought and set(terms(text)).issuperset(sought):
-        return False
-    if kind == Kind.NARRATION and len(text) < FILLER_CHARS and not _SUBSTANCE.search(text):
-        return True
-    brief = kind in (Kind.ASSISTANT, Kind.NARRATION) or (kind == Kind.USER and len(text.split()) <= 2)
-    return brief and SMALL_TALK.issuperset(terms(text))
-
-
-def _without(item: Item, quoted: list[str]) -> Item | None:
-    for text in quoted:
-        if text != item.text and len(text) >= SHORTEST_REPEAT and text in item.text:
-            rest = max(item.text.split(text), key=len).strip()
-            if len(rest) < SHORTEST_REST:
-                return None
-            item = replace(item, text=rest, order=(*item.order[:3], item.order[3] + item.text.index(rest)))
-    return item
-
-
-def _charge(group: list[Item], block: _Block) -> float:
-    own = frozenset(terms(group[0].text))
-    repeated = max((len(own & other) for other in block.terms), default=0) / max(1, len(own))
-    return REPEAT_COST * max(0.0, 2 * repeated - 1) + OUTDATED_COST * (len(group) > 1 or OUTDATED in group[0].mark)
-
-
-def _overlap(item: Item, other: Item) -> bool:
-    """Whether one is a note on the other's entry."""
-    return item.entry_id != other.entry_id and item.order[0] == other.order[0]
-
-
-def _covers(item: Item, other: Item) -> bool:
-    """Whether `item` says all that `other` does: the same words from the same place."""
-    return item.order[0] == other.order[0] and other.text in item.text
+def by_worth(probabilities: Floats, chars: Floats, price: float) -> list[int]:
+    """The candidates that bring at least `price` for a thousand characters, best first."""
+    worth = 1000 * probabilities / (chars + LABEL_CHARS)
+    order = np.argsort(-worth, kind="stable")
+    found: list[int] = order[worth[order] >= price].tolist()
+    return found

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from pi_session_memory.text.sentences import sentences, split_long
+
 NOTE_CHARS = 1000
+MOST_NAMED = 5
 
 _TAGS = ("skill", "file", "session-memory")
 _ATTACHMENT = re.compile(rf"<({'|'.join(_TAGS)})(?:\s[^<>\n]*)?>")
@@ -31,7 +34,8 @@ _GOVERNS = re.compile(
     r"|going forward)\b"
 )
 _RULES = re.compile(r"(?i)\b(?:rules?|conventions?|constraints?|remember|never|always|from now on):\s*\Z")
-_SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\d\.)(?<=[.!?])\s+|(?<=\w\d\.)\s+|(?<=[。！？])")
+_NAMED = re.compile(r'<(skill|file) name="([^"\n]{1,200})"')
+_SKILL = re.compile(r'<skill name="([^"\n]{1,100})"(?: location="([^"\n]{1,500})")?')
 
 
 def without_attachments(text: str) -> str:
@@ -56,18 +60,17 @@ def statements(text: str) -> list[str]:
     """The user's own sentences in a message, each verbatim and short enough to be a note."""
     typed = _typed(_SHELL_RUN.sub("", _FENCE.sub("\n", without_attachments(text))))
     found = (sentence.strip() for run in _with_lists(list(typed), text) for sentence in run)
-    return [part for sentence in found if _is_prose(sentence) for part in split_long(sentence)]
+    return [part for sentence in found if _is_prose(sentence) for part in split_long(sentence, NOTE_CHARS)]
 
 
-def split_long(text: str, limit: int = NOTE_CHARS) -> Iterator[str]:
-    """`text` in runs of at most `limit` characters, broken at a space where there is one."""
-    start = 0
-    while len(text) - start > limit:
-        space = text.rfind(" ", start + limit // 2, start + limit)
-        end = space if space > 0 else start + limit
-        yield text[start:end].strip()
-        start = end
-    yield text[start:].strip()
+def attachments(text: str) -> list[str]:
+    """What Pi expanded into a message, such as "skill db-change attached"."""
+    return [f"{kind} {name} attached" for kind, name in _NAMED.findall(text)[:MOST_NAMED]]
+
+
+def skills(text: str) -> list[tuple[str, str]]:
+    """The name and the file of each skill that Pi expanded into a message."""
+    return _SKILL.findall(text)
 
 
 def _typed(text: str) -> Iterator[str]:
@@ -94,13 +97,13 @@ def _with_lists(lines: list[str], text: str) -> Iterator[list[str]]:
     """The sentences of each line. A list that means nothing without its heading is one statement with it."""
     at = 0
     while at < len(lines):
-        sentences = _SENTENCE_END.split(lines[at].rstrip())
-        heading, end = sentences[-1], at + 1
+        said = sentences(lines[at]) or [""]
+        heading, end = said[-1], at + 1
         while heading.endswith(":") and end < len(lines) and _is_item(lines[end], first=end == at + 1):
             end += 1
         items = [line for line in lines[at + 1 : end] if line.strip()]
         if not (items and (_GOVERNS.search(heading) or all(len(item.split()) <= 3 for item in items))):
-            yield sentences
+            yield said
             at += 1
             continue
         # Items past a note's length are left to recall, rather than stand without their heading.
@@ -110,7 +113,7 @@ def _with_lists(lines: list[str], text: str) -> Iterator[list[str]]:
             if len(longer) > NOTE_CHARS or longer not in text:
                 break
             whole = longer
-        yield [*sentences[:-1], whole]
+        yield [*said[:-1], whole]
         at = end
 
 

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+import zlib
+from array import array
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -36,9 +38,17 @@ _STOP_WORDS = frozenset(
 
 def terms(text: str) -> list[str]:
     """Stems without stop words. An identifier gives its parts and itself; unspaced text gives its pairs of letters."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
-    return list(chain.from_iterable(map(_word_terms, _WORD.findall(text))))
+    return list(chain.from_iterable(map(_word_terms, _words(text))))
+
+
+def term_id(term: str) -> int:
+    """The same in every process. The index holds these, and no words."""
+    return zlib.crc32(term.encode())
+
+
+def packed_terms(text: str) -> bytes:
+    """The id of each term in turn, as 32-bit integers."""
+    return b"".join(map(_packed_word, _words(text)))
 
 
 def word_count(some: Iterable[str]) -> float:
@@ -46,7 +56,16 @@ def word_count(some: Iterable[str]) -> float:
     return sum(1 if term.isascii() or not _UNSPACED_LETTER.match(term) else 0.25 for term in some)
 
 
-@lru_cache(maxsize=20_000)
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text if text.isascii() else unicodedata.normalize("NFKC", text))
+
+
+@lru_cache(maxsize=30_000)
+def _packed_word(word: str) -> bytes:
+    return array("I", map(term_id, _word_terms(word))).tobytes()
+
+
+@lru_cache(maxsize=4096)
 def _word_terms(word: str) -> tuple[str, ...]:
     word = _CLITIC.sub("", word)
     if word.isascii():

@@ -4,32 +4,30 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NoReturn
 
 import msgspec
 
 from pi_session_memory.errors import Error, LimitError, RequestError, VersionError
 from pi_session_memory.worker.lifetime import MAX_LINE_BYTES, Stdio, log_failure
-from pi_session_memory.worker.memory import Memory
+from pi_session_memory.worker.memory import Later, Memory
 from pi_session_memory.worker.protocol import VERSION, Failure, Reply, Request
 
 
 class Server:
     def __init__(self, stdio: Stdio) -> None:
         self._stdio = stdio
-        self._background = ThreadPoolExecutor(1)  # Laya answers one question at a time
-        self._memory = Memory(self._background.submit)
+        self._memory = Memory()
 
     def run(self) -> NoReturn:
         sys.setswitchinterval(0.001)  # so that a request takes the interpreter from background work at once
         lines = self._stdio.lines
         while True:
-            while lines.empty() and self._memory.index.step():
+            while lines.empty() and self._memory.library.step():
                 pass
             line = lines.get()
             if line is None:
-                os._exit(0)  # nothing is stored here, and the Laya child ends with its parent
+                os._exit(0)  # the cache survives any end, and the Laya child ends with its parent
             if line.strip():
                 self._answer(line)
 
@@ -46,10 +44,11 @@ class Server:
         """Send what `work` gives. If that is more work, it is slow, and goes to the background."""
         try:
             result = work()
-            if callable(result):
-                self._background.submit(self._reply, id, result)
+            if isinstance(result, Later):
+                result.lane.submit(self._reply, id, result.work)
             else:
-                self._send(Reply(VERSION, id, result))
+                archive = self._memory.library.archive
+                self._send(Reply(VERSION, id, result, rescan=bool(archive and archive.damaged)))
         except Error as error:
             self._send(Reply(VERSION, id, error=Failure(error.code, str(error))))
         except Exception as error:

@@ -1,0 +1,66 @@
+"""From tools' names and arguments to actions. No other module knows a tool by name."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from pi_session_memory.history.cleaning import Cleaner
+from pi_session_memory.history.events import Action, Event, Verb
+from pi_session_memory.history.shell import hides_status, split_folder
+
+OWN_TOOLS = ("search_session_memory", "hydrate_session_memory")
+SHELL = "bash"
+
+# Pi's own tools, those of its example extensions, and the names under which other extensions offer the same.
+_VERBS: dict[str, Verb] = {
+    "read": "read",
+    "edit": "write",
+    "write": "write",
+    "bash": "run",
+    "powershell": "run",
+    **dict.fromkeys(("todo", "todowrite", "updateplan", "taskcreate", "taskupdate"), "plan"),
+    **dict.fromkeys(("question", "questionnaire", "askuser", "askuserquestion"), "ask"),
+}
+_SIDES = {"oldText": "old", "old_string": "old", "newText": "new", "new_string": "new", "content": "whole"}
+_CANCELLED = re.compile(r"User cancelled|Error: ")
+
+
+def call_events(name: str, call_id: str, arguments: object, cleaner: Cleaner) -> Iterator[Event]:
+    leaves = [(key, cleaner.argument(key, value)) for key, value in _leaves("", arguments)]
+    named = dict(reversed(leaves))
+    action = Action(_VERBS.get(re.sub("[_-]", "", name.lower()), "other"), cleaner.text(name), call_id)
+    if action.verb == "run" and (command := named.get("command")):
+        folder, rest = split_folder(command)
+        yield Event("call", command, replace(action, target=rest, folder=folder))
+        return
+    target = named.get("question") or named.get("prompt") if action.verb == "ask" else None
+    action = replace(action, target=target or named.get("path") or named.get("file_path", ""))
+    if action.verb == "write" and any(key in _SIDES for key in named):
+        for key, value in leaves:
+            if side := _SIDES.get(key):
+                yield Event("call", value, action, side)  # type: ignore[arg-type]
+    elif action.verb == "plan":
+        yield Event("call", cleaner.text(json.dumps(arguments, ensure_ascii=False)), action)
+    else:
+        yield Event("call", "\n".join(f"{key}: {value}" if key else value for key, value in leaves), action)
+
+
+def result_event(text: str, call: Action, *, failed: bool, images: int = 0) -> Event:
+    """What the user answers through a question tool is their own word."""
+    believed = failed or call.verb != "run" or not hides_status(call.target)
+    action = replace(call, outcome="failed" if failed else "ok" if believed else "unknown")
+    answered = call.verb == "ask" and not failed and not _CANCELLED.match(text)
+    return Event("user" if answered else "result", text, action, images=images)
+
+
+def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(key.encode("utf-8", "replace").decode(), item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(name, item)
+    elif value is not None and value != "":
+        yield name, value if isinstance(value, str) else json.dumps(value)

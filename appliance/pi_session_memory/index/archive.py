@@ -1,0 +1,205 @@
+"""The project's other sessions, in a cache on disk. Deleting it loses nothing: it is rebuilt from their files."""
+
+import hashlib
+import io
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from pi_session_memory.errors import Error
+from pi_session_memory.history.project import Project
+from pi_session_memory.history.reader import read_branch
+from pi_session_memory.history.visibility import Visibility
+from pi_session_memory.index.pages import cut
+from pi_session_memory.index.segment import ROW, Rows, Segment, audiences, is_indexed, kept, letters, row
+from pi_session_memory.index.shelf import Shelf
+from pi_session_memory.index.store import FAILURES, Store
+
+MOST_SESSIONS = 5_000
+MOST_BYTES = 2 << 30
+MOST_FILE_BYTES = 256 << 20
+SHELVING_SHARE = 0.1  # of the time spent filling, at most, goes to making the new sessions searchable
+
+
+class SessionFile(msgspec.Struct, frozen=True):
+    path: str
+    size: int
+    modified: float  # in whole milliseconds
+    open: bool = False  # the open session, which has its own index: the cache may keep it, and never asks for it
+
+    @property
+    def stamp(self) -> str:
+        return f"{self.size} {self.modified:.0f}"
+
+
+class Archive:
+    """One thread fills it. Others only take its `shelf`."""
+
+    def __init__(self, folder: Path, calm: threading.Event) -> None:
+        """Filling pauses while `calm` is clear."""
+        self.folder, self._calm = folder, calm
+        self.shelf: Shelf | None = None
+        self.writer: Store | None = None
+        self.files: dict[str, SessionFile] = {}  # the project's sessions, as last listed
+        self.pending: dict[str, None] = {}  # those of them that the cache lacks, newest first
+        self.left_out = 0  # past the limits
+        self.problem = ""
+        self.damaged = False
+        self._reader: Store | None = None
+        self._project = Project()
+        self._loaded: dict[int, tuple[Segment, Rows]] = {}
+        self._shelve_at = 0.0
+        self._unpurged = False
+
+    @property
+    def size(self) -> int:
+        with suppress(OSError):
+            return sum(file.stat().st_size for file in self.folder.glob("index-*"))
+        return 0
+
+    def scan(self, files: Sequence[SessionFile], project: Project) -> list[str]:
+        """Drop the sessions that are gone, and return the paths of those to `put`, newest first."""
+        newest = sorted(files, key=lambda file: (-file.modified, file.path))[:MOST_SESSIONS]
+        sizes = np.cumsum([min(file.size, MOST_FILE_BYTES) for file in newest])
+        self.files = {file.path: file for file, size in zip(newest, sizes, strict=True) if size <= MOST_BYTES}
+        self.left_out, self._project = len(files) - len(self.files), project
+        for _ in range(2):  # again, if the first try found the cache damaged
+            with self._guarded():
+                store, self.problem = self._open(), ""
+                if gone := store.session_ids().keys() - self.files.keys():
+                    with store.writing():
+                        store.replace(gone)
+                    store.purge()
+                self._shelve()
+                held = {segment.path for segment, _ in self._loaded.values() if self._is_current(segment)}
+                self.pending = {path: None for path, file in self.files.items() if path not in held and not file.open}
+                break
+        for path in [path for path in self.pending if self.files[path].size > MOST_FILE_BYTES]:
+            self.put(path, None, f"{Path(path).name} is over the limit of {MOST_FILE_BYTES >> 20} MiB")
+        return list(self.pending)
+
+    def put(self, path: str, data: bytes | None, problem: str = "") -> None:
+        """Index a pending session from its file's `data`, or note the `problem` that kept that from being read."""
+        if path not in self.pending or (store := self.writer) is None:
+            return
+        with self._guarded():
+            if not self._is_current(store.segment(path)):  # another process may have been quicker
+                self._index(store, self.files[path], data, problem)
+            if len(self.pending) == 1:
+                store.purge() if self._unpurged else store.settle()
+                self._unpurged = False
+            if len(self.pending) == 1 or time.monotonic() > self._shelve_at:
+                self._shelve()
+            self.pending.pop(path, None)
+
+    def give_up(self) -> None:
+        """From any thread, when reading has failed: the next `scan` starts the cache anew."""
+        self.shelf, self.damaged, self.problem = None, True, "it is damaged, and will be rebuilt"
+
+    def clear(self) -> None:
+        self.close()
+        for file in self.folder.glob("index-*"):
+            file.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        stores, self.shelf, self.writer, self._reader = (self._reader, self.writer), None, None, None
+        self._loaded, self.pending, self.damaged = {}, {}, False
+        for store in filter(None, stores):
+            store.close()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """A damaged cache is deleted, and any other failure leaves it as it was."""
+        try:
+            yield
+        except FAILURES as error:
+            self.pending = {}
+            self.problem = f"the cache failed: {error.strerror if isinstance(error, OSError) else error}"
+            if not isinstance(error, sqlite3.OperationalError | OSError):
+                self.clear()
+                self.damaged = True
+
+    def _open(self) -> Store:
+        path = self.folder / f"index-{_recipe()}.sqlite"
+        if self.damaged:
+            self.clear()
+        if self.writer is None or not path.exists():
+            self.close()
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            for other in self.folder.glob("index-*"):
+                if not other.name.startswith(path.name) or not path.exists():
+                    other.unlink(missing_ok=True)
+            path.touch(0o600)
+            self.writer, self._reader = Store(path), Store(path)
+        return self.writer
+
+    def _is_current(self, segment: Segment | None) -> bool:
+        file = self.files.get(segment.path) if segment else None
+        return bool(segment and file and (segment.stamp, segment.revision) == (file.stamp, self._project.revision))
+
+    def _index(self, store: Store, file: SessionFile, data: bytes | None, problem: str) -> None:
+        segment, rows, visibility = (
+            Segment("", file.path, file.stamp, self._project.revision, problem=problem),
+            [],
+            None,
+        )
+        try:
+            if data is not None:
+                visibility = Visibility(
+                    read_branch(Path(file.path).name, file=io.BytesIO(data), pause=self._calm.wait), self._project
+                )
+        except Error as error:
+            segment = replace(segment, problem=str(error))
+        with store.writing():
+            table = np.zeros(0, ROW)
+            if visibility is not None:
+                branch = visibility.branch
+                for entry in (visibility.entry(entry) for entry in branch.entries if is_indexed(branch, entry)):
+                    for one in (one for number in range(len(entry.events)) for one in cut(entry, number)):
+                        self._calm.wait()
+                        rows.append(row(branch, entry, one, store.add(one)))
+                providers, seen = audiences(branch)
+                table = np.array(rows, ROW)
+                table["seen"] = seen[table["position"]]
+                times = table["time"] if rows else np.zeros(1)
+                segment = replace(
+                    segment,
+                    id=branch.session_id or Path(file.path).stem,
+                    started=float(times.min()),
+                    ended=float(times.max()),
+                    providers=providers,
+                    kept=kept(visibility),
+                    secrets=list(branch.secrets),
+                    letters=letters(branch.entries),
+                )
+            self._unpurged |= store.replace([file.path], (segment, table))
+
+    def _shelve(self) -> None:
+        assert self._reader is not None and self.writer is not None
+        began = time.monotonic()
+        ids = [id for path, id in self.writer.session_ids().items() if path in self.files]
+        if self.shelf is None or set(ids) != self._loaded.keys():
+            found = {id: session for id in ids if (session := self._loaded.get(id) or self.writer.session(id))}
+            # A fork starts when its parent does, and Pi's file names start with the time at which they were made.
+            order = sorted(found.values(), key=lambda session: (session[0].started, Path(session[0].path).name))
+            self._loaded, self.shelf = found, Shelf(self._reader, order, live=False)
+        self._shelve_at = began + (time.monotonic() - began) / SHELVING_SHARE
+
+
+@cache
+def _recipe() -> str:
+    """A hash of the code that decides what the cache holds, so that a cache of another version is rebuilt."""
+    package = Path(__file__).parent.parent
+    files = [
+        *(file for name in ("text", "history", "index") for file in (package / name).rglob("*.py")),
+        package / "models" / "pins.toml",
+    ]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:12]

@@ -1,0 +1,161 @@
+"""Pages, their terms, their vectors and the sessions that hold them, in SQLite: on disk or in memory."""
+
+import json
+import sqlite3
+import threading
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from pi_session_memory.index.pages import EMPTY, Cut, Page
+from pi_session_memory.index.segment import ROW, Rows, Segment
+
+WAIT_SECONDS = 60  # for another process that is writing; only background work writes to disk
+CACHED_PAGES = 3_000
+MOST_HOLDERS = 20_000  # a term that more pages hold tells little, and costs the most to look up
+
+# What a file that is damaged, full or gone can raise.
+FAILURES = (sqlite3.Error, zlib.error, msgspec.DecodeError, OSError)
+
+_SCHEMA = """
+PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+PRAGMA journal_size_limit = 0;
+CREATE TABLE IF NOT EXISTS sessions (id INTEGER PRIMARY KEY AUTOINCREMENT, path UNIQUE, segment, rows);
+CREATE TABLE IF NOT EXISTS pages (id INTEGER PRIMARY KEY AUTOINCREMENT, digest UNIQUE, entry, passages, terms, body);
+CREATE INDEX IF NOT EXISTS by_entry ON pages (entry);
+CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, page, language, data, UNIQUE (page, language));
+CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(ids, content='', columnsize=0, detail=none, tokenize=ascii);
+"""
+_AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+class Store:
+    """One connection, which threads take in turn. No id is ever used twice, so a stale one finds nothing."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._lock = threading.RLock()
+        self._pages: dict[int, Page] = {}
+        self._db = sqlite3.connect(path or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        try:
+            self._db.executescript(_SCHEMA)
+        except sqlite3.Error:
+            self._db.close()
+            raise
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self._lock, self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def add(self, cut: Cut) -> int:
+        """The id of the page, which is stored unless it is there. Call this while `writing`."""
+        if known := self._db.execute("SELECT id FROM pages WHERE digest = ?", [cut.digest]).fetchone():
+            return int(known[0])
+        page = cut.page()
+        values = [cut.digest, cut.body.entry_id, page.table, page.terms, page.packed]
+        id = self._db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
+        if page.terms:
+            self._db.execute("INSERT INTO terms (rowid, ids) VALUES (?, ?)", [id, _tokens(page.terms)])
+        return id or 0
+
+    def pages(self, ids: Sequence[int], *, remember: bool = True) -> list[Page]:
+        """One that another process has deleted meanwhile is empty."""
+        known = self._pages if remember else {}
+        if lacking := [id for id in ids if id not in known]:
+            if len(known) > CACHED_PAGES:
+                known = self._pages = {}
+                lacking = list(ids)
+            found = self._all(f"SELECT id, passages, terms, body FROM pages WHERE id {_AMONG}", json.dumps(lacking))
+            known |= dict.fromkeys(lacking, EMPTY) | {id: Page(*rest) for id, *rest in found}
+        return [known[id] for id in ids]
+
+    def holding(self, term: int) -> NDArray[np.int32]:
+        """The pages that hold a term."""
+        query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM terms WHERE terms MATCH ? LIMIT ?)"
+        return np.fromstring(self._all(query, str(term), MOST_HOLDERS)[0][0] or "", dtype=np.int32, sep=",")
+
+    def named(self, prefix: str) -> list[tuple[int, str]]:
+        """The pages of the entries whose ids start with `prefix`, with those ids."""
+        return self._all("SELECT id, entry FROM pages WHERE entry >= ? AND entry < ?", prefix, prefix + "\uffff")
+
+    def add_vectors(self, page: int, language: str, data: bytes) -> None:
+        self._all("INSERT OR IGNORE INTO vectors SELECT NULL, id, ?, ? FROM pages WHERE id = ?", language, data, page)
+
+    def vectors(self, language: str, after: int, most: int) -> list[tuple[int, int, bytes]]:
+        query = "SELECT id, page, data FROM vectors WHERE id > ? AND +language = ? ORDER BY id LIMIT ?"
+        return self._all(query, after, language, most)
+
+    def digest(self, page: int) -> int | None:
+        return next((digest for (digest,) in self._all("SELECT digest FROM pages WHERE id = ?", page)), None)
+
+    def vectors_of(self, digest: int | None, language: str) -> bytes | None:
+        query = "SELECT data FROM pages JOIN vectors ON page = +pages.id WHERE digest = ? AND language = ?"
+        return next((data for (data,) in self._all(query, digest, language)), None)
+
+    def session_ids(self) -> dict[str, int]:
+        """By path. A session gets a new id whenever it is stored again."""
+        return dict(self._all("SELECT path, id FROM sessions"))
+
+    def session(self, id: int) -> tuple[Segment, Rows] | None:
+        for segment, rows in self._all("SELECT segment, rows FROM sessions WHERE id = ?", id):
+            return msgspec.msgpack.decode(segment, type=Segment), np.frombuffer(zlib.decompress(rows), ROW)
+        return None
+
+    def segment(self, path: str) -> Segment | None:
+        found = self._all("SELECT segment FROM sessions WHERE path = ?", path)
+        return msgspec.msgpack.decode(found[0][0], type=Segment) if found else None
+
+    def replace(self, paths: Iterable[str], new: tuple[Segment, Rows] | None = None) -> bool:
+        """Take sessions out, with the pages that no other holds, and put one in. Call this while `writing`.
+
+        Returns whether any page went, which calls for `purge`.
+        """
+        gone = self._db.execute(f"DELETE FROM sessions WHERE path {_AMONG} RETURNING rows", [json.dumps([*paths])])
+        loose = {page for (rows,) in gone.fetchall() for page in _pages_in(rows)}
+        if new:
+            segment, rows = new
+            values = [segment.path, msgspec.msgpack.encode(segment), zlib.compress(rows.tobytes(), 1)]
+            self._db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?)", values)
+            loose.difference_update(rows["page"].tolist())
+        for (others,) in self._db.execute("SELECT rows FROM sessions") if loose else ():
+            loose.difference_update(_pages_in(others))
+        for page in loose:
+            for (terms,) in self._db.execute("DELETE FROM pages WHERE id = ? RETURNING terms", [page]).fetchall():
+                if terms:
+                    self._db.execute(
+                        "INSERT INTO terms (terms, rowid, ids) VALUES ('delete', ?, ?)", [page, _tokens(terms)]
+                    )
+            self._db.execute("DELETE FROM vectors WHERE page = ?", [page])
+        return bool(loose)
+
+    def purge(self) -> None:
+        """Leave no byte of what was deleted in the term lists or the write-ahead log."""
+        self._all("INSERT INTO terms (terms) VALUES ('optimize')")
+        self.settle()
+
+    def settle(self) -> None:
+        self._all("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def _all(self, query: str, *values: object) -> list[Any]:
+        with self._lock:
+            return self._db.execute(query, values).fetchall()
+
+
+def _tokens(terms: bytes) -> str:
+    return " ".join(map(str, set(memoryview(terms).cast("I"))))
+
+
+def _pages_in(rows: bytes) -> list[int]:
+    pages: list[int] = np.frombuffer(zlib.decompress(rows), ROW)["page"].tolist()
+    return pages

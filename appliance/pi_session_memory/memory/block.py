@@ -1,0 +1,90 @@
+"""The block for a prompt: the passages that bear on it and that the model cannot see."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from pi_session_memory.history.events import Entry
+from pi_session_memory.history.records import Piece
+from pi_session_memory.index.library import Library
+from pi_session_memory.recall.exchanges import pointed_at
+from pi_session_memory.recall.items import Item, item_of
+from pi_session_memory.recall.packing import Pack, by_worth
+from pi_session_memory.recall.pipeline import Ranking, rank, scopes
+from pi_session_memory.recall.query import parse
+from pi_session_memory.recall.ranker import Ranker, fitted
+from pi_session_memory.recall.rendering import label
+from pi_session_memory.text.conversation import subject
+
+NEAR_MISSES = 5
+
+
+class Scored(msgspec.Struct, frozen=True):
+    label: str
+    probability: float
+
+
+class Recall(msgspec.Struct, frozen=True):
+    pieces: list[Piece]
+    reason: str = ""  # why it stayed quiet
+    chosen: list[Scored] = []
+    near_misses: list[Scored] = []
+
+
+def block(
+    library: Library,
+    prompt: str,
+    limit: int,
+    *,
+    cue: Sequence[Entry] = (),
+    lead: Sequence[Item] = (),
+    shown: Sequence[Piece] = (),
+    spent: float = 0.0,
+    everything: bool = False,
+    ranker: Ranker | None = None,
+) -> Recall:
+    """`lead` goes in first. `spent` is the share of the allowance that is used, and raises the bar.
+
+    With `everything`, the whole session counts as compacted away.
+    """
+    ranker, now, within = ranker or fitted(), library.now, scopes(library, cue, everything=everything)
+    pack = Pack(limit, now, shown)
+    for item in [*lead, *(it for it in pointed_at(within[-1].view, within[-1].end, prompt) if not pack.is_shown(it))]:
+        pack.add([item])
+    if not subject(prompt[:4_000]):
+        return _result(pack, now, "the prompt names no subject")
+    if not any((scope.view.counted & ~scope.in_context)[: scope.end].any() for scope in within):
+        return _result(pack, now, "nothing has been compacted away yet, and no other session may be read")
+
+    ranking = rank(parse(prompt, library.embedding), within, ranker)
+    found, probabilities = ranking.candidates, ranking.probabilities
+    if not found.passages:
+        return _result(pack, now, "nothing out of context matches the prompt")
+    # What the model can already see keeps its share of the probability, so asking again digs up nothing worse.
+    worthy = by_worth(probabilities, found.features["chars"], ranker.price)
+    new = [nth for nth in worthy if not found.in_context[nth] and not pack.is_shown(item_of(found.passages[nth]))]
+    chance, bar = float(probabilities[new].sum()), ranker.bar + (1 - ranker.bar) * spent / 2
+    if chance < bar:
+        seen = float(probabilities[worthy].sum()) - chance > chance
+        cause = "the model can already see the best matches" if seen else "the history is unlikely to help"
+        unseen = [nth for nth in np.argsort(-probabilities).tolist() if not found.in_context[nth]]
+        return _result(pack, now, f"{cause} (probability {chance:.2f}, needs {bar:.2f})", _misses(ranking, unseen, now))
+
+    def group(nth: int) -> list[Item]:
+        return [] if pack.repeats(item_of(found.passages[nth])) else ranking.group(nth)
+
+    left = pack.fill(new, probabilities, group)
+    weak = [nth for nth in np.argsort(-probabilities).tolist() if nth not in worthy and not found.in_context[nth]]
+    return _result(pack, now, "no match fits", _misses(ranking, left + weak, now))
+
+
+def _misses(ranking: Ranking, order: list[int], now: float) -> list[Scored]:
+    passages, probabilities = ranking.candidates.passages, ranking.probabilities
+    return [Scored(label(item_of(passages[nth]), now), float(probabilities[nth])) for nth in order[:NEAR_MISSES]]
+
+
+def _result(pack: Pack, now: float, reason: str, misses: list[Scored] | None = None) -> Recall:
+    pieces = pack.pieces()
+    chosen = [Scored(label(item, now), probability) for item, probability in pack.items.items()]
+    return Recall(pieces, "" if pieces else reason, chosen, misses or [])

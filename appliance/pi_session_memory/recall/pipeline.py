@@ -1,0 +1,81 @@
+"""From a cue's text to ranked passages, and from a passage to the items that it goes out with."""
+
+import time
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from pi_session_memory.history.events import Entry
+from pi_session_memory.index.library import Library
+from pi_session_memory.index.passages import PROSE, Kind
+from pi_session_memory.index.vectors import Floats
+from pi_session_memory.index.view import Passage
+from pi_session_memory.recall.candidates import Scope, survey
+from pi_session_memory.recall.exchanges import exchange
+from pi_session_memory.recall.features import Candidates, candidates
+from pi_session_memory.recall.items import Item, item_of, marked
+from pi_session_memory.recall.marks import mark
+from pi_session_memory.recall.query import Query, parse
+from pi_session_memory.recall.ranker import Ranker
+from pi_session_memory.recall.updates import last_words, later_value, successors
+
+PROMPT_PAGES = 40  # the latest of the user's, which a working set compares with each other
+
+
+class Ranking(msgspec.Struct, frozen=True):
+    scopes: Sequence[Scope]
+    candidates: Candidates
+    probabilities: Floats
+
+    def group(self, nth: int) -> list[Item]:
+        """A candidate, then all that it must not come without; nothing if one of those may not be shown."""
+        return group(self.candidates.passages[nth], self.scopes, later_value(nth, self.candidates))
+
+
+def scopes(library: Library, cue: Sequence[Entry] = (), *, everything: bool = False) -> list[Scope]:
+    """All that was said before the `cue`'s entries. With `everything`, none of it counts as in context."""
+    found = []
+    for view in library.views():
+        shelf, branch = view.shelf, library.branch
+        new = [branch.position[entry.id] for entry in cue if shelf.live and branch.in_context(entry)]
+        end = int(np.searchsorted(shelf.position, min(new))) if new else len(shelf)
+        # After a compaction in mid-run, the work that followed the prompt may have left the context too.
+        left = int(np.searchsorted(shelf.position, branch.context_start)) if shelf.live else 0
+        found.append(Scope(view, max(end, left), np.zeros(len(shelf), np.bool_) if everything else view.in_context))
+    return found
+
+
+def rank(query: Query, within: Sequence[Scope], ranker: Ranker) -> Ranking:
+    found = candidates(survey(query, within if query.terms else []))
+    return Ranking(within, found, ranker.probabilities(found.features) if found.passages else np.zeros(0, np.float32))
+
+
+def group(passage: Passage, within: Sequence[Scope], later: Sequence[Passage] = ()) -> list[Item]:
+    item = item_of(passage)
+    if passage.kind > PROSE:
+        return [marked(item, mark(passage, [scope.view for scope in within]))]
+    replacing = successors(passage)
+    if replacing is None:
+        return []
+    updates = [*replacing, *last_words(passage, [(scope.view, scope.end) for scope in within]), *later]
+    return [item, *exchange(passage), *(it for update in updates for it in (item_of(update), *exchange(update)[:1]))]
+
+
+def prepare(library: Library, text: str, seconds: float | None, *, rounds: int = 1) -> None:
+    """Wait, in place of a whole index, for the vectors of the pages that may matter most to `text`."""
+    embedding = library.embedding
+    deadline = None if seconds is None else time.monotonic() + seconds
+    embedding.wait(seconds, lambda: True)
+    for _ in range(rounds if embedding.backlog() else 0):  # one round's vectors show the next which turns matter
+        query = parse(text, embedding)
+        wanted = []
+        for evidence in survey(query, scopes(library, everything=True)).evidence if query.vector is not None else ():
+            shelf = evidence.scope.view.shelf
+            rows = evidence.rows[np.argsort(shelf.kind[evidence.rows] > PROSE, kind="stable")]
+            rows = np.append(
+                rows[np.isin(rows, shelf.embeddable)], np.flatnonzero(shelf.kind == Kind.USER)[-PROMPT_PAGES:]
+            )
+            pages = shelf.page[rows]
+            wanted.append((shelf, pages[~np.isin(pages, evidence.scope.view.vectors.pages)].tolist()))
+        embedding.hurry(wanted, deadline and max(0.0, deadline - time.monotonic()))

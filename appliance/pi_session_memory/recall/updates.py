@@ -1,0 +1,92 @@
+"""The last word on a passage's subject. It comes along in time order, with no claim that one corrects the other."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pi_session_memory.index.passages import PROSE, Kind
+from pi_session_memory.index.statements import statements
+from pi_session_memory.index.view import Passage, View
+from pi_session_memory.recall.features import Candidates
+from pi_session_memory.text.conversation import subject, values
+from pi_session_memory.text.terms import term_id
+
+SAME_SUBJECT = 0.55  # a cosine, or a share of terms
+SAME_CLAIM = 0.72  # between two passages of the assistant's, which are all alike in manner
+NEARLY_AS_CLOSE = 0.15
+SHORTEST_VALUE = 3  # a shorter number recurs by chance
+MOST_STEPS = 3
+
+Limits = Sequence[tuple[View, int]]  # each view, and the row from which on it is the cue itself
+
+
+def successors(passage: Passage) -> list[Passage] | None:
+    """What Laya found to replace it; None if that may not be shown, in which case neither may the passage."""
+    view, session = passage.view, int(passage.view.shelf.session[passage.row])
+    found = []
+    for kept in view.kept(session):
+        if kept.successor and kept.position == view.shelf.position[passage.row] and _quotes(passage, kept.quote):
+            position, quote = kept.successor
+            later = [other for other in view.passages(view.shelf.rows_at(session, position)) if _quotes(other, quote)]
+            if not later:
+                return None
+            found += later[:MOST_STEPS]
+    return found
+
+
+def last_words(passage: Passage, limits: Limits) -> list[Passage]:
+    """The user's latest statement on the same subject, and in turn the latest on that one's."""
+    found: list[Passage] = []
+    for _ in range(MOST_STEPS):
+        later = [
+            other
+            for view, end in limits
+            for other in _on_its_subject(found[-1] if found else passage, view, end, by_value=bool(found))
+        ]
+        if not later:
+            break
+        found += [other for other in sorted(later, key=lambda other: other.order)[-2:] if other not in found]
+    return found if len(found) <= 2 else [found[0], found[-1]]
+
+
+def later_value(nth: int, candidates: Candidates) -> list[Passage]:
+    """The latest other candidate that says much the same with other numbers."""
+    passage = candidates.passages[nth]
+    if passage.kind > PROSE or not (own := values(passage.text)):
+        return []
+    alike = (
+        candidates.passages[at] for at in np.flatnonzero(candidates.vectors @ candidates.vectors[nth] >= SAME_CLAIM)
+    )
+    later = [other for other in alike if other.kind <= PROSE and other.time > passage.time and values(other.text) - own]
+    return sorted(later, key=lambda other: other.order)[-1:]
+
+
+def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -> list[Passage]:
+    """The latest that is close in meaning or words, and the latest that names one of its values beside another."""
+    table, text = statements(view), passage.text
+    later = view.shelf.time[table.rows] > passage.time
+    if view is passage.view:
+        same = view.shelf.session[table.rows] == view.shelf.session[passage.row]
+        later = np.where(same, table.rows >= view.entry_rows(passage.row).stop, later)
+    later &= table.rows < end
+    if not later.any():
+        return []
+    own = {value for value in values(text) if len(value) >= SHORTEST_VALUE}
+    naming = np.flatnonzero(later & (table.shared([term_id(value) for value in own]) > 0))
+    found = [other for other in map(table.passages.__getitem__, naming[-8:]) if values(other.text) - own][-1:]
+    if by_value or (passage.kind != Kind.USER and not own):
+        return found
+    named = subject(text)
+    shared = table.shared([term_id(term) for term in named])
+    overlap = (
+        (shared >= min(2, len(named))) * shared / np.sqrt(max(1, len(named)) * np.maximum(table.sizes, shared).clip(1))
+    )
+    closeness = later * np.maximum(np.vecdot(table.vectors, passage.view.vectors_of([passage])[0]), overlap)
+    close = np.flatnonzero(closeness >= max(SAME_SUBJECT, closeness.max() - NEARLY_AS_CLOSE))
+    latest = max(map(table.passages.__getitem__, close), key=lambda other: other.order, default=None)
+    return found + ([latest] if latest and latest.digest != passage.digest else [])
+
+
+def _quotes(passage: Passage, quote: str) -> bool:
+    text = passage.text
+    return not quote or quote in text or text in quote or quote[:40] in text or quote[-40:] in text
