@@ -170,8 +170,9 @@ def working_set(request):
 
 
 def alternates(request):
-    """Whether no user message follows another."""
-    return not any(a.get("role") == b.get("role") == "user" for a, b in pairwise(request.messages))
+    """Whether no message of ours stands next to one of the user's. Pi itself puts a prompt right after a summary."""
+    pairs = (pair for pair in pairwise(request.messages) if pair[0].get("role") == pair[1].get("role") == "user")
+    return all(WRAPPED.sub("", text_of(message)).strip() for pair in pairs for message in pair)
 
 
 def extends(later, earlier):
