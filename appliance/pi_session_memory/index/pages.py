@@ -16,9 +16,11 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from pi_session_memory.history.events import Entry, Event, digest
+from pi_session_memory.history.failures import errors_in
 from pi_session_memory.history.shell import gist
 from pi_session_memory.index.passages import PROSE, Kind, passages, regions
 from pi_session_memory.text.conversation import asks, is_tentative, narrates
+from pi_session_memory.text.paths import key_of, named_paths
 from pi_session_memory.text.sentences import Span
 from pi_session_memory.text.terms import packed_terms
 
@@ -60,14 +62,15 @@ class Cut(msgspec.Struct, frozen=True):
             traits = _traits(words) if self.kind <= PROSE else 0
             rows.append((start - self.offset, end - self.offset, len(ids[-1]) // 4, same, traits))
         source = packed_terms(_source(self.body.event)) if rows else b""
+        keys = np.array(_keys(self.body.event, self.kind), np.uint32).tobytes() if rows else b""
         body = zlib.compress(msgspec.msgpack.encode(self.body), 1)
-        return Page(np.array(rows, PASSAGE).tobytes(), b"".join(ids) + source, body)
+        return Page(np.array(rows, PASSAGE).tobytes(), b"".join(ids) + source + keys, body)
 
 
 class Page:
     def __init__(self, table: bytes, terms: bytes, body: bytes) -> None:
         self.table = table  # a PASSAGE for each
-        self.terms = terms  # those of each passage in turn, then those of the command or path
+        self.terms = terms  # those of each passage in turn, then those of the command or path, then keys
         self.packed = body
 
     @cached_property
@@ -117,6 +120,13 @@ def _source(event: Event) -> str:
         return ""
     target = event.action.target
     return gist(target)[:SOURCE_CHARS] if event.action.verb in ("run", "ask") else " ".join(target.split("/")[-2:])
+
+
+def _keys(event: Event, kind: Kind) -> list[int]:
+    """What a reminder looks a page up by: the paths that the user names, and the errors in a result."""
+    if kind == Kind.USER:
+        return [key_of(path) for path in named_paths(event.text)]
+    return [key for error in errors_in(event) for key in error.keys] if kind in (Kind.OUTPUT, Kind.RESULT) else []
 
 
 def _traits(text: str) -> int:

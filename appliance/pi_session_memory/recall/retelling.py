@@ -1,0 +1,93 @@
+"""An episode as items: the error, what was done about it, and what the assistant said of it."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from pi_session_memory.index.pages import NARRATION, TENTATIVE
+from pi_session_memory.index.passages import Kind
+from pi_session_memory.index.view import Passage
+from pi_session_memory.recall.episodes import Episode, Step, is_clean
+from pi_session_memory.recall.items import Item, excerpt, item_of, marked
+from pi_session_memory.text.conversation import subject
+
+ERROR_CHARS = 110
+COMMAND_CHARS = 160
+LEAD_CHARS = 40  # shown before the first change in a long command
+MOST_SHOWN = 3  # steps, or passages of an explanation
+MOST_READ = 3  # pages of prose, at each end of an episode
+FEWEST_SHARED = 2  # terms, for words to be about an error when their place does not show it
+
+
+def error_item(episode: Episode, mark: str) -> Item:
+    """The model has the whole line before it, so its end is enough."""
+    text = episode.error if len(episode.error) <= ERROR_CHARS else f"…{episode.error[-ERROR_CHARS:]}"
+    return marked(excerpt(episode.view, episode.row, text, 0, 0), mark)
+
+
+def remedy(episode: Episode) -> list[list[Item]]:
+    """What made the difference, then the other steps."""
+    view, ending = episode.view, episode.ending
+    assert ending is not None
+    clean = "then succeeded" if ending.action.outcome == "ok" else "then showed no error"
+    mark = clean if is_clean(view, ending) else "then met another error instead"
+    last, about = step_item(episode, ending, mark), _about(episode)
+    steps = [
+        step_item(episode, step, "done before that" if is_clean(view, step) else "done before that; met another error")
+        for step in episode.steps[:MOST_SHOWN] + episode.steps[MOST_SHOWN:][-MOST_SHOWN:]
+    ]
+    steps.sort(key=lambda item: len(about.intersection(subject(f"{item.origin} {item.text}"))), reverse=True)
+    needed = int(episode.is_repeat)
+    return [[last, *steps[:needed]], *([item] for item in steps[needed:MOST_SHOWN])]
+
+
+def step_item(episode: Episode, step: Step, mark: str) -> Item:
+    view, action, failed = episode.view, step.action, episode.failure.action
+    call = _call(episode, step)
+    text = action.target if action.verb == "run" else view.text(call) if call != step.row else action.target
+    same = next((at for at, pair in enumerate(zip(text, failed.target, strict=False)) if len({*pair}) > 1), 0)
+    if same > COMMAND_CHARS - LEAD_CHARS:
+        text = f"{text[:LEAD_CHARS]} … {text[same - LEAD_CHARS :]}"
+    if action.folder not in ("", failed.folder):
+        text = f"cd {action.folder} && {text}"
+    text = text if len(text) <= COMMAND_CHARS else f"{text[:COMMAND_CHARS]}…"
+    return marked(excerpt(view, call, text.strip(), 0, 0), mark, [view.ref(step.row).source])
+
+
+@lru_cache(maxsize=16)
+def explanation(episode: Episode, *, strictly: bool = False) -> list[Item]:
+    """The best first. Words count by their terms, and unless `strictly`, by coming just before or after a try."""
+    view, shelf = episode.view, episode.view.shelf
+    end = episode.ending.row if episode.ending else episode.row
+    rows = np.arange(episode.row, shelf.rows_in_turn(int(shelf.turn[end])).stop)
+    rows = rows[(shelf.kind[rows] == Kind.REPLY) | (shelf.kind[rows] == Kind.INTERIM)]
+    during, after = rows[rows < end].tolist(), rows[rows > end][:1].tolist()
+    about = _about(episode)
+    if episode.ending and not episode.is_repeat:
+        about |= set(subject(episode.ending.action.target)) - set(subject(episode.failure.action.target))
+
+    def worth(passage: Passage) -> float:
+        shared = len(about.intersection(subject(passage.text)))
+        traits = view.page(passage.row).passages[passage.number]["traits"]
+        near = not strictly and passage.row in during[:1] + during[-1:]
+        doubt = (bool(traits & NARRATION) + bool(traits & TENTATIVE)) / 2
+        return shared + FEWEST_SHARED * near - doubt if near or shared >= FEWEST_SHARED else 0
+
+    read = view.passages(during[:MOST_READ] + during[MOST_READ:][-MOST_READ:] + after)
+    scored = sorted(((worth(passage), passage) for passage in read), key=lambda pair: -pair[0])
+    return [item_of(passage) for score, passage in scored[:MOST_SHOWN] if score]
+
+
+def _about(episode: Episode) -> set[str]:
+    return set(subject(episode.error))
+
+
+def _call(episode: Episode, step: Step) -> int:
+    """The first row of what a step's call ran or wrote, or else its result's."""
+    view, shelf = episode.view, episode.view.shelf
+    rows = np.arange(int(shelf.turn_starts[shelf.turn[step.row]]), step.row)
+    calls = (shelf.kind[rows] >= Kind.COMMAND) & (shelf.kind[rows] <= Kind.CALL) & (shelf.offset[rows] == 0)
+    for row in rows[calls & (shelf.target[rows] == shelf.target[step.row]) & view.allowed[rows]][::-1][:MOST_READ]:
+        if (action := view.heading(int(row)).action) and action.call_id == step.action.call_id:
+            return int(row)
+    return step.row
