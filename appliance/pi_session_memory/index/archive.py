@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import Stemmer
 from msgspec.structs import replace
 
 from pi_session_memory.errors import Error
@@ -55,7 +56,7 @@ class Archive:
         self.damaged = False
         self._reader: Store | None = None
         self._project = Project()
-        self._loaded: dict[int, tuple[Segment, Rows]] = {}
+        self._shelved: set[int] = set()  # the ids of the sessions on the shelf
         self._shelve_at = 0.0
         self._unpurged = False
 
@@ -78,9 +79,9 @@ class Archive:
                     with store.writing():
                         store.replace(gone)
                     store.purge()
-                self._shelve()
-                held = {segment.path for segment, _ in self._loaded.values() if self._is_current(segment)}
+                held = {segment.path for segment in self._shelve(store).segments if self._is_current(segment)}
                 self.pending = {path: None for path, file in self.files.items() if path not in held and not file.open}
+                self._unpurged |= len(self.pending) > len(held)  # the term lists will be in many pieces
                 break
         for path in [path for path in self.pending if self.files[path].size > MOST_FILE_BYTES]:
             self.put(path, None, f"{Path(path).name} is over the limit of {MOST_FILE_BYTES >> 20} MiB")
@@ -97,7 +98,7 @@ class Archive:
                 store.purge() if self._unpurged else store.settle()
                 self._unpurged = False
             if len(self.pending) == 1 or time.monotonic() > self._shelve_at:
-                self._shelve()
+                self._shelve(store)
             self.pending.pop(path, None)
 
     def give_up(self) -> None:
@@ -111,7 +112,7 @@ class Archive:
 
     def close(self) -> None:
         stores, self.shelf, self.writer, self._reader = (self._reader, self.writer), None, None, None
-        self._loaded, self.pending, self.damaged = {}, {}, False
+        self.pending, self.damaged = {}, False
         for store in filter(None, stores):
             store.close()
 
@@ -146,60 +147,55 @@ class Archive:
         return bool(segment and file and (segment.stamp, segment.revision) == (file.stamp, self._project.revision))
 
     def _index(self, store: Store, file: SessionFile, data: bytes | None, problem: str) -> None:
-        segment, rows, visibility = (
-            Segment("", file.path, file.stamp, self._project.revision, problem=problem),
-            [],
-            None,
-        )
+        segment, visibility = Segment("", file.path, file.stamp, self._project.revision, problem=problem), None
         try:
             if data is not None:
-                visibility = Visibility(
-                    read_branch(Path(file.path).name, file=io.BytesIO(data), pause=self._calm.wait), self._project
-                )
+                branch = read_branch(Path(file.path).name, file=io.BytesIO(data), pause=self._calm.wait)
+                visibility = Visibility(branch, self._project)
         except Error as error:
             segment = replace(segment, problem=str(error))
         with store.writing():
-            table = np.zeros(0, ROW)
-            if visibility is not None:
-                branch = visibility.branch
-                for entry in (visibility.entry(entry) for entry in branch.entries if is_indexed(branch, entry)):
-                    for one in (one for number in range(len(entry.events)) for one in cut(entry, number)):
-                        self._calm.wait()
-                        rows.append(row(branch, entry, one, store.add(one)))
-                providers, seen = audiences(branch)
-                table = np.array(rows, ROW)
-                table["seen"] = seen[table["position"]]
-                times = table["time"] if rows else np.zeros(1)
-                segment = replace(
-                    segment,
-                    id=branch.session_id or Path(file.path).stem,
-                    started=float(times.min()),
-                    ended=float(times.max()),
-                    providers=providers,
-                    kept=kept(visibility),
-                    secrets=list(branch.secrets),
-                    letters=letters(branch.entries),
-                )
-            self._unpurged |= store.replace([file.path], (segment, table))
+            session = self._with_pages(store, segment, visibility) if visibility else (segment, np.zeros(0, ROW))
+            self._unpurged |= store.replace([file.path], session)
 
-    def _shelve(self) -> None:
-        assert self._reader is not None and self.writer is not None
-        began = time.monotonic()
-        ids = [id for path, id in self.writer.session_ids().items() if path in self.files]
-        if self.shelf is None or set(ids) != self._loaded.keys():
-            found = {id: session for id in ids if (session := self._loaded.get(id) or self.writer.session(id))}
+    def _with_pages(self, store: Store, segment: Segment, visibility: Visibility) -> tuple[Segment, Rows]:
+        branch, found = visibility.branch, []
+        for entry in (visibility.entry(entry) for entry in branch.entries if is_indexed(branch, entry)):
+            for one in (one for number in range(len(entry.events)) for one in cut(entry, number)):
+                self._calm.wait()
+                found.append(row(branch, entry, one, store.add(one)))
+        rows, (providers, seen) = np.array(found, ROW), audiences(branch)
+        rows["seen"] = seen[rows["position"]]
+        times = rows["time"] if found else np.zeros(1)
+        described = replace(
+            segment,
+            id=branch.session_id or Path(segment.path).stem,
+            started=float(times.min()),
+            ended=float(times.max()),
+            providers=providers,
+            kept=kept(visibility),
+            secrets=list(branch.secrets),
+            letters=letters(branch.entries),
+        )
+        return described, rows
+
+    def _shelve(self, store: Store) -> Shelf:
+        assert self._reader is not None
+        began, shelf = time.monotonic(), self.shelf
+        if shelf is None or {id for path, id in store.session_ids().items() if path in self.files} != self._shelved:
+            found = {id: session for id, session in store.sessions().items() if session[0].path in self.files}
             # A fork starts when its parent does, and Pi's file names start with the time at which they were made.
             order = sorted(found.values(), key=lambda session: (session[0].started, Path(session[0].path).name))
-            self._loaded, self.shelf = found, Shelf(self._reader, order, live=False)
+            self._shelved = set(found)
+            self.shelf = shelf = Shelf(self._reader, order, live=False)
         self._shelve_at = began + (time.monotonic() - began) / SHELVING_SHARE
+        return shelf
 
 
 @cache
 def _recipe() -> str:
     """A hash of the code that decides what the cache holds, so that a cache of another version is rebuilt."""
     package = Path(__file__).parent.parent
-    files = [
-        *(file for name in ("text", "history", "index") for file in (package / name).rglob("*.py")),
-        package / "models" / "pins.toml",
-    ]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:12]
+    files = [file for name in ("text", "history", "index") for file in (package / name).rglob("*.py")]
+    code = b"".join(file.read_bytes() for file in sorted([*files, package / "models" / "pins.toml"]))
+    return hashlib.sha256(code + Stemmer.version().encode()).hexdigest()[:12]

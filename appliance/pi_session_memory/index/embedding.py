@@ -1,4 +1,4 @@
-"""Choosing the embedder, and filling in vectors off the main thread: the open session first, then the newest."""
+"""Filling in vectors off the main thread: what a cue waits for, then the open session, then the stored ones."""
 
 import atexit
 import os
@@ -6,111 +6,91 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import partial
 
-import numpy as np
-
-from pi_session_memory.errors import ModelError
+from pi_session_memory.index.chooser import Chooser, Load, Reading
 from pi_session_memory.index.shelf import Shelf
 from pi_session_memory.index.store import FAILURES, Store
 from pi_session_memory.index.vectors import Vectors, pack
-from pi_session_memory.models.embedder import DIMENSIONS, Embedder, Language, Vector, understands
 
 THREADS = 2
-CACHED_TEXTS = 2_048
-FOREIGN_SHARE = 0.2  # of the user's prose; the multilingual model reads English too, though less well
-FOREIGN_LETTERS = 20
-
-Load = Callable[[Language], Embedder]
+NICENESS = 10
 
 
-class Embedding:
+class _Plan:
+    """What is left to do for one shelf."""
+
+    def __init__(self, shelf: Shelf, writer: Store) -> None:
+        self.shelf, self.writer = shelf, writer
+        self.embedder: Reading | None = None  # that `pages` were listed for
+        self.pages: list[int] = []  # the most wanted last
+        self.unsettled = False  # whether the store's write-ahead log holds new vectors
+
+
+class Embedding(Chooser):
+    """Any thread may call it. Nothing slow is done while its lock is held."""
+
     def __init__(self, load: Load, calm: threading.Event) -> None:
         """Work pauses while `calm` is clear."""
-        self.embedder: Embedder | None = None
-        self.problem = ""
-        self.wanted: Language = "english"
-        self._load, self._calm = load, calm
-        self._tried: Language | None = None
-        self._embed: Callable[[str], Vector] | None = None
-        self._shelves: dict[bool, tuple[Shelf, Store]] = {}  # by whether it is live, with the store to write to
-        self._queues: dict[bool, list[int]] = {}  # of pages, the most wanted last
-        self._vectors: dict[bool, tuple[Store, Vectors]] = {}
-        self._changed = threading.Condition()
-        self._urgent: list[tuple[bool, int]] = []
-        self._busy = self._busy_urgently = 0
-        self._loading = self._closed = False
+        super().__init__(load)
+        self._calm = calm
+        self._plans: dict[bool, _Plan] = {}  # by whether the shelf is live, as are the vectors
+        self._vectors: dict[bool, Vectors] = {}
+        self._urgent: list[tuple[_Plan, int]] = []
+        self._running: list[bool] = []  # for each job under way, whether it is urgent
         self._threads = [threading.Thread(target=self._work, name="embedding", daemon=True) for _ in range(THREADS)]
 
     def start(self) -> None:
-        threading.Thread(target=self._follow_language, name="embedder", daemon=True).start()
+        self._threads.append(threading.Thread(target=self._follow_language, name="embedder", daemon=True))
         for thread in self._threads:
             thread.start()
         atexit.register(self.close)  # Python aborts if it exits while a thread is inside ONNX Runtime
 
-    def choose(self, foreign: int, known: int) -> None:
-        """By the letters of the user's prose."""
-        with self._changed:
-            self.wanted = "multilingual" if foreign >= max(FOREIGN_LETTERS, FOREIGN_SHARE * known) else "english"
-            if self.wanted != self._tried:
-                self._changed.notify_all()
-
     def follow(self, shelf: Shelf, writer: Store) -> None:
         """Fill in the vectors that this shelf lacks."""
         with self._changed:
-            if self._shelves.get(shelf.live, (None,))[0] is not shelf:
-                self._shelves[shelf.live] = shelf, writer
-                self._queues.pop(shelf.live, None)
+            if shelf.live not in self._plans or self._plans[shelf.live].shelf is not shelf:
+                self._plans[shelf.live] = _Plan(shelf, writer)
                 self._changed.notify_all()
 
     def drop_stored(self) -> None:
         with self._changed:
-            for held in (self._shelves, self._queues, self._vectors):
-                held.pop(False, None)
-            self._urgent = []
-
-    def vector(self, text: str) -> Vector | None:
-        embedder, embed = self.embedder, self._embed
-        return embed(text) if embedder and embed and (embedder.language != "english" or understands(text)) else None
+            self._plans.pop(False, None)
+            self._vectors.pop(False, None)
+            self._changed.notify_all()
 
     def vectors(self, shelf: Shelf) -> Vectors:
-        language = self.embedder.language if self.embedder else ""
         with self._changed:
-            store, vectors = self._vectors.get(shelf.live, (None, None))
-            if store is not shelf.store or vectors is None or vectors.language != language:
-                vectors = Vectors(shelf.store, language)
-                self._vectors[shelf.live] = shelf.store, vectors
+            vectors, language = self._vectors.get(shelf.live), self.embedder.language if self.embedder else ""
+            if vectors is None or (vectors.store, vectors.language) != (shelf.store, language):
+                vectors = self._vectors[shelf.live] = Vectors(shelf.store, language)
         vectors.load()
         return vectors
 
     def missing(self, shelf: Shelf) -> list[int]:
         """The pages that should have vectors and lack them, most wanted first."""
         pages = shelf.page[shelf.embeddable]
-        return list(dict.fromkeys(pages[~np.isin(pages, self.vectors(shelf).pages)].tolist()))
+        return list(dict.fromkeys(pages[self.vectors(shelf).lacks(pages)].tolist()))
 
     def hurry(self, wanted: Sequence[tuple[Shelf, list[int]]], seconds: float | None) -> None:
         """Embed these pages of these shelves before all others, and wait for that."""
         with self._changed:
-            self._urgent = [
-                (shelf.live, page) for shelf, pages in wanted if shelf.live in self._shelves for page in pages[::-1]
-            ]
+            plans = [(self._plans.get(shelf.live), pages) for shelf, pages in wanted]
+            self._urgent = [(plan, page) for plan, pages in plans if plan for page in pages[::-1]]
             self._changed.notify_all()
-        self.wait(seconds, lambda: not self._urgent and not self._busy_urgently)
+        self.wait(seconds, lambda: not self._urgent and not any(self._running))
 
     def wait(self, seconds: float | None, until: Callable[[], bool] = lambda: False) -> bool:
-        """Until all is embedded, or `until` holds. Whether that came in time."""
+        """Until the embedder is loaded, and all is embedded or `until` holds. Whether that came in time."""
         with self._changed:
             return self._changed.wait_for(
-                lambda: self._closed or (self.is_loaded and (until() or not self._left())), seconds
+                lambda: self._closed or (self.is_loaded and (until() or not self.backlog())), seconds
             )
 
-    @property
-    def is_loaded(self) -> bool:
-        return self._tried == self.wanted and not self._loading
-
     def backlog(self) -> int:
+        """The jobs that are left, nearly all of them a page to embed."""
         with self._changed:
-            return self._left()
+            return self._waiting() + len(self._running)
 
     def close(self) -> None:
         with self._changed:
@@ -120,69 +100,66 @@ class Embedding:
         for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join()
 
-    def _left(self) -> int:
-        return self._busy + sum(len(self._queue(live)) for live in self._shelves) if self.embedder else 0
-
-    def _queue(self, live: bool) -> list[int]:
-        if live not in self._queues:
-            self._queues[live] = []
-            with suppress(*FAILURES):  # the archive finds and reports a broken cache
-                self._queues[live] = self.missing(self._shelves[live][0])[::-1]
-        return self._queues[live]
-
-    def _follow_language(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or self.wanted != self._tried)
-                if self._closed:
-                    return
-                self._tried, self._loading = self.wanted, True
-            embedder, problem = self.embedder, ""
-            for language in dict.fromkeys((self._tried, "english")):
-                try:
-                    embedder = embedder if embedder and embedder.language == language else self._load(language)
-                    break
-                except ModelError as error:
-                    problem = problem or str(error)
-            with self._changed:
-                if embedder is not self.embedder and embedder is not None:
-                    self.embedder, self._embed, self._queues = embedder, lru_cache(CACHED_TEXTS)(embedder.embed), {}
-                self.problem, self._loading = problem, False
-                self._changed.notify_all()
+    def _waiting(self) -> int:
+        jobs = (len(it.pages) + it.unsettled + (it.embedder is not self.embedder) for it in self._plans.values())
+        return len(self._urgent) + sum(jobs) if self.embedder else 0
 
     def _work(self) -> None:
         if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
             with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 10)
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), NICENESS)
         while True:
-            self._calm.wait()
             with self._changed:
-                self._changed.wait_for(lambda: self._closed or (self.is_loaded and self._left() > self._busy))
+                self._changed.wait_for(lambda: self._closed or (self.is_loaded and self._waiting()))
                 if self._closed:
                     return
-                live, urgent = True in self._shelves and bool(self._queue(True)), bool(self._urgent)
-                live, page = self._urgent.pop() if urgent else (live, self._queue(live).pop())
-                (_, writer), embedder = self._shelves[live], self.embedder
-                stored = self._shelves.get(False)
-                self._busy, self._busy_urgently = self._busy + 1, self._busy_urgently + urgent
+                urgent, job = bool(self._urgent), self._take_job()
+                self._running.append(urgent)
             try:
-                with suppress(*FAILURES):
-                    assert embedder is not None
-                    self._fill(page, writer, stored[0].store if stored else writer, embedder)
-            finally:
-                with self._changed:
-                    self._busy, self._busy_urgently = self._busy - 1, self._busy_urgently - urgent
-                    self._changed.notify_all()
-
-    def _fill(self, id: int, writer: Store, cache: Store, embedder: Embedder) -> None:
-        """A resumed session, a fork or another process may have left the page's vectors in the cache."""
-        digest = writer.digest(id)
-        data = writer.vectors_of(digest, embedder.language) or cache.vectors_of(digest, embedder.language)
-        if data is None:
-            found = []
-            for text in writer.pages([id], remember=False)[0].texts():
                 self._calm.wait()
-                found.append(self.vector(text))
-            data = pack([np.zeros(DIMENSIONS, np.float32) if vector is None else vector for vector in found])
-        if data and embedder is self.embedder:
-            writer.add_vectors(id, embedder.language, data)
+                with suppress(*FAILURES):  # the archive finds and reports a broken cache
+                    job()
+            except Exception:  # one page that fails must not end the filling, for which others wait
+                sys.excepthook(*sys.exc_info())
+            with self._changed:
+                self._running.remove(urgent)
+                self._changed.notify_all()
+
+    def _take_job(self) -> Callable[[], None]:
+        assert self.embedder is not None
+        if self._urgent:
+            return partial(self._fill, *self._urgent.pop(), self.embedder)
+        for _, plan in sorted(self._plans.items(), reverse=True):
+            if plan.embedder is not self.embedder:
+                plan.embedder, plan.pages = self.embedder, []
+                return partial(self._list, plan, self.embedder)
+            if plan.pages:
+                return partial(self._fill, plan, plan.pages.pop(), self.embedder)
+            if plan.unsettled:
+                plan.unsettled = False
+                return plan.writer.settle
+        raise AssertionError("no job is waiting")
+
+    def _list(self, plan: _Plan, embedder: Reading) -> None:
+        pages = self.missing(plan.shelf)[::-1]
+        with self._changed:
+            plan.pages = pages if plan.embedder is embedder else plan.pages
+
+    def _fill(self, plan: _Plan, page: int, embedder: Reading) -> None:
+        digest = plan.writer.digest(page)
+        if plan.writer.vectors_of(digest, embedder.language):  # another process was quicker
+            return
+        data = self._cached(digest, embedder) if plan.shelf.live else b""
+        for text in () if data else plan.writer.read([page])[page].texts():
+            self._calm.wait()
+            data += pack(embedder.vector(text))
+        if data:
+            plan.writer.add_vectors(page, embedder.language, data)
+            plan.unsettled = not plan.shelf.live
+
+    def _cached(self, digest: int | None, embedder: Reading) -> bytes:
+        """A resumed session or a fork finds the vectors of its prose in the cache."""
+        with suppress(*FAILURES):
+            if stored := self._plans.get(False):
+                return stored.shelf.store.vectors_of(digest, embedder.language) or b""
+        return b""

@@ -11,7 +11,8 @@ from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.project import Project
 from pi_session_memory.history.visibility import Visibility
 from pi_session_memory.index.archive import Archive
-from pi_session_memory.index.embedding import Embedding, Load
+from pi_session_memory.index.chooser import Load
+from pi_session_memory.index.embedding import Embedding
 from pi_session_memory.index.live import Live
 from pi_session_memory.index.segment import total
 from pi_session_memory.index.shelf import Shelf

@@ -5,6 +5,8 @@ It is named by a hash of its content. So forks share their parent's pages, and a
 
 import re
 import zlib
+from array import array
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
@@ -18,6 +20,7 @@ from numpy.typing import NDArray
 from pi_session_memory.history.events import Entry, Event, digest
 from pi_session_memory.history.failures import errors_in
 from pi_session_memory.history.shell import gist
+from pi_session_memory.index.compression import deflate, from_planes, in_planes, inflate
 from pi_session_memory.index.passages import PROSE, Kind, passages, regions
 from pi_session_memory.text.conversation import asks, is_tentative, narrates
 from pi_session_memory.text.paths import key_of, named_paths
@@ -40,7 +43,19 @@ class Body(msgspec.Struct, frozen=True, array_like=True):
     event: Event  # with just this page's share of the text
 
 
-_DECODER = msgspec.msgpack.Decoder(Body)
+class _Outline(msgspec.Struct, array_like=True):
+    kind: Kind
+    table: bytes  # in planes
+    half_terms: bytes  # the lower 16 bits of each term: enough to place one that the page is known to hold
+    twins: list[int]  # the halves that stand for more than one term here
+    upper_halves: bytes  # only of the user's words, which are compared with each other
+
+
+_ENCODER, _BODIES, _OUTLINES = (
+    msgspec.msgpack.Encoder(),
+    msgspec.msgpack.Decoder(Body),
+    msgspec.msgpack.Decoder(_Outline),
+)
 
 
 class Cut(msgspec.Struct, frozen=True):
@@ -53,7 +68,8 @@ class Cut(msgspec.Struct, frozen=True):
     offset: int  # in the event's text
     spans: list[Span]
 
-    def page(self) -> "Page":
+    def packed(self) -> tuple[bytes, bytes, bytes]:
+        """The page's outline and body as they are stored, and its `tokens`."""
         text, rows, ids = self.body.event.text, [], []
         for start, end in self.spans:
             words = text[start - self.offset : end - self.offset]
@@ -61,17 +77,22 @@ class Cut(msgspec.Struct, frozen=True):
             same = zlib.crc32(ids[-1] if self.kind > PROSE and ids[-1] else words.encode())
             traits = _traits(words) if self.kind <= PROSE else 0
             rows.append((start - self.offset, end - self.offset, len(ids[-1]) // 4, same, traits))
-        source = packed_terms(_source(self.body.event)) if rows else b""
-        keys = np.array(_keys(self.body.event, self.kind), np.uint32).tobytes() if rows else b""
-        body = zlib.compress(msgspec.msgpack.encode(self.body), 1)
-        return Page(np.array(rows, PASSAGE).tobytes(), b"".join(ids) + source + keys, body)
+        terms = b"".join(ids) + packed_terms(_source(self.body.event)) if rows else b""
+        halves = memoryview(terms).cast("H")
+        upper = halves[1::2].tobytes() if self.kind == Kind.USER else b""
+        outline = _Outline(self.kind, in_planes(np.array(rows, PASSAGE)), halves[::2].tobytes(), _twins(terms), upper)
+        keys = _keys(self.body.event, self.kind) if rows else b""
+        return deflate(_ENCODER.encode(outline)), deflate(_ENCODER.encode(self.body)), terms + keys
 
 
 class Page:
-    def __init__(self, table: bytes, terms: bytes, body: bytes) -> None:
-        self.table = table  # a PASSAGE for each
-        self.terms = terms  # those of each passage in turn, then those of the command or path, then keys
-        self.packed = body
+    """As stored. Ranking reads only its outline, so the text is not even inflated until it is shown."""
+
+    def __init__(self, packed_outline: bytes, packed_body: bytes) -> None:
+        self._packed_body = packed_body
+        self._outline = _OUTLINES.decode(inflate(packed_outline))
+        self.half_terms, self.twins = self._outline.half_terms, self._outline.twins
+        self.table = from_planes(self._outline.table, PASSAGE)  # a PASSAGE for each
 
     @cached_property
     def passages(self) -> NDArray[Any]:
@@ -79,13 +100,21 @@ class Page:
 
     @cached_property
     def body(self) -> Body:
-        return _DECODER.decode(zlib.decompress(self.packed))
+        return _BODIES.decode(inflate(self._packed_body))
+
+    @cached_property
+    def terms(self) -> bytes:
+        """Those of each passage in turn, then those of the command or path. Slow, but for the user's words."""
+        if upper := self._outline.upper_halves:
+            return np.frombuffer(self.half_terms + upper, np.uint16).reshape(2, -1).T.tobytes()
+        return b"".join(map(packed_terms, [*self.texts(), _source(self.body.event)])) if self.table else b""
+
+    def tokens(self) -> bytes:
+        """All that it is looked up by: its terms, then its keys."""
+        return self.terms + _keys(self.body.event, self._outline.kind) if self.table else b""
 
     def texts(self) -> list[str]:
         return [self.body.event.text[start:end] for start, end in self.passages[["start", "end"]].tolist()]
-
-
-EMPTY = Cut(0, Body("", Event("result", "")), Kind.INERT, 0, 0, []).page()
 
 
 def cut(entry: Entry, number: int) -> Iterator[Cut]:
@@ -102,14 +131,8 @@ def cut(entry: Entry, number: int) -> Iterator[Cut]:
             body = Body(
                 entry.id, event if end - start == len(event.text) else replace(event, text=event.text[start:end])
             )
-            yield Cut(
-                digest(msgspec.msgpack.encode([key, number, start, kind, spans, body])),
-                body,
-                kind,
-                number,
-                start,
-                spans,
-            )
+            name = digest(_ENCODER.encode([key, number, start, kind, spans, body]))
+            yield Cut(name, body, kind, number, start, spans)
             if not following:
                 break
             start, spans = end, following
@@ -122,11 +145,17 @@ def _source(event: Event) -> str:
     return gist(target)[:SOURCE_CHARS] if event.action.verb in ("run", "ask") else " ".join(target.split("/")[-2:])
 
 
-def _keys(event: Event, kind: Kind) -> list[int]:
+def _keys(event: Event, kind: Kind) -> bytes:
     """What a reminder looks a page up by: the paths that the user names, and the errors in a result."""
     if kind == Kind.USER:
-        return [key_of(path) for path in named_paths(event.text)]
-    return [key for error in errors_in(event) for key in error.keys] if kind in (Kind.OUTPUT, Kind.RESULT) else []
+        return array("I", map(key_of, named_paths(event.text))).tobytes()
+    errors = errors_in(event) if kind in (Kind.OUTPUT, Kind.RESULT) else []
+    return array("I", [key for error in errors for key in error.keys]).tobytes()
+
+
+def _twins(terms: bytes) -> list[int]:
+    halves = [term & 0xFFFF for term in set(memoryview(terms).cast("I"))]
+    return [] if len(set(halves)) == len(halves) else [half for half, count in Counter(halves).items() if count > 1]
 
 
 def _traits(text: str) -> int:
@@ -138,3 +167,6 @@ def _traits(text: str) -> int:
         | TENTATIVE * is_tentative(text)
         | LISTED * text.startswith(("- ", "* ", "|", "#"))
     )
+
+
+EMPTY = Page(*Cut(0, Body("", Event("result", "")), Kind.INERT, 0, 0, []).packed()[:2])

@@ -35,8 +35,9 @@ class Shelf:
     def __init__(self, store: Store, sessions: Sequence[tuple[Segment, Rows]], *, live: bool) -> None:
         self.store, self.live = store, live
         self.segments = [segment for segment, _ in sessions]
+        joined = np.frombuffer(b"".join(rows.data for _, rows in sessions), ROW)  # far quicker than `concatenate`
         for name in ROW.names or ():
-            setattr(self, name, np.concatenate([np.zeros(0, ROW[name]), *(rows[name] for _, rows in sessions)]))
+            setattr(self, name, joined[name].copy())
         sizes = np.array([len(rows) for _, rows in sessions], np.intp)
         self.bounds = np.append(0, np.cumsum(sizes))  # where each segment's rows start, and where the last one's end
         self.session = np.repeat(np.arange(len(sessions), dtype=np.int32), sizes)

@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+import sys
 import threading
 import zlib
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from pi_session_memory.index.compression import deflate, from_planes, in_planes, inflate
 from pi_session_memory.index.pages import EMPTY, Cut, Page
 from pi_session_memory.index.segment import ROW, Rows, Segment
 
@@ -24,15 +27,18 @@ MOST_HOLDERS = 20_000  # a term that more pages hold tells little, and costs the
 FAILURES = (sqlite3.Error, zlib.error, msgspec.DecodeError, OSError)
 
 _SCHEMA = """
-PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
-PRAGMA journal_size_limit = 0;
+PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;
+PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0; PRAGMA wal_autocheckpoint = 250;
 CREATE TABLE IF NOT EXISTS sessions (id INTEGER PRIMARY KEY AUTOINCREMENT, path UNIQUE, segment, rows);
-CREATE TABLE IF NOT EXISTS pages (id INTEGER PRIMARY KEY AUTOINCREMENT, digest UNIQUE, entry, passages, terms, body);
+CREATE TABLE IF NOT EXISTS pages (id INTEGER PRIMARY KEY AUTOINCREMENT, digest UNIQUE, entry, outline, body);
 CREATE INDEX IF NOT EXISTS by_entry ON pages (entry);
-CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, page, language, data, UNIQUE (page, language));
+CREATE TABLE IF NOT EXISTS vectors (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, page, language, data, UNIQUE (page, language)
+);
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(ids, content='', columnsize=0, detail=none, tokenize=ascii);
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_SEGMENTS = msgspec.msgpack.Decoder(Segment)
 
 
 class Store:
@@ -40,7 +46,7 @@ class Store:
 
     def __init__(self, path: Path | None = None) -> None:
         self._lock = threading.RLock()
-        self._pages: dict[int, Page] = {}
+        self._pages: OrderedDict[int, Page] = OrderedDict()
         self._db = sqlite3.connect(path or ":memory:", WAIT_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             self._db.executescript(_SCHEMA)
@@ -58,28 +64,35 @@ class Store:
         """The id of the page, which is stored unless it is there. Call this while `writing`."""
         if known := self._db.execute("SELECT id FROM pages WHERE digest = ?", [cut.digest]).fetchone():
             return int(known[0])
-        page = cut.page()
-        values = [cut.digest, cut.body.entry_id, page.table, page.terms, page.packed]
-        id = self._db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
-        if page.terms:
-            self._db.execute("INSERT INTO terms (rowid, ids) VALUES (?, ?)", [id, _tokens(page.terms)])
+        outline, body, terms = cut.packed()
+        values = [cut.digest, cut.body.entry_id, outline, body]
+        id = self._db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?)", values).lastrowid
+        if terms:
+            self._db.execute("INSERT INTO terms (rowid, ids) VALUES (?, ?)", [id, _tokens(terms)])
         return id or 0
 
-    def pages(self, ids: Sequence[int], *, remember: bool = True) -> list[Page]:
-        """One that another process has deleted meanwhile is empty."""
-        known = self._pages if remember else {}
+    def pages(self, ids: Sequence[int]) -> list[Page]:
+        """For the thread that answers. One that another process has deleted meanwhile is empty."""
+        known = self._pages
         if lacking := [id for id in ids if id not in known]:
-            if len(known) > CACHED_PAGES:
-                known = self._pages = {}
-                lacking = list(ids)
-            found = self._all(f"SELECT id, passages, terms, body FROM pages WHERE id {_AMONG}", json.dumps(lacking))
-            known |= dict.fromkeys(lacking, EMPTY) | {id: Page(*rest) for id, *rest in found}
-        return [known[id] for id in ids]
+            known |= self.read(lacking)
+        found = [known[id] for id in ids]
+        for id in ids:
+            known.move_to_end(id)
+        while len(known) > CACHED_PAGES:
+            known.popitem(last=False)
+        return found
+
+    def read(self, ids: Sequence[int]) -> dict[int, Page]:
+        """The same from any thread, with nothing remembered."""
+        found = self._all(f"SELECT id, outline, body FROM pages WHERE id {_AMONG}", json.dumps(ids))
+        return dict.fromkeys(ids, EMPTY) | {id: Page(outline, body) for id, outline, body in found}
 
     def holding(self, term: int) -> NDArray[np.int32]:
         """The pages that hold a term."""
         query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM terms WHERE terms MATCH ? LIMIT ?)"
-        return np.fromstring(self._all(query, str(term), MOST_HOLDERS)[0][0] or "", dtype=np.int32, sep=",")
+        ((found,),) = self._all(query, _tokens(term.to_bytes(4, sys.byteorder)), MOST_HOLDERS)
+        return np.fromstring(found or "", dtype=np.int32, sep=",")
 
     def named(self, prefix: str) -> list[tuple[int, str]]:
         """The pages of the entries whose ids start with `prefix`, with those ids."""
@@ -103,14 +116,13 @@ class Store:
         """By path. A session gets a new id whenever it is stored again."""
         return dict(self._all("SELECT path, id FROM sessions"))
 
-    def session(self, id: int) -> tuple[Segment, Rows] | None:
-        for segment, rows in self._all("SELECT segment, rows FROM sessions WHERE id = ?", id):
-            return msgspec.msgpack.decode(segment, type=Segment), np.frombuffer(zlib.decompress(rows), ROW)
-        return None
+    def sessions(self) -> dict[int, tuple[Segment, Rows]]:
+        found = self._all("SELECT id, segment, rows FROM sessions")
+        return {id: (_SEGMENTS.decode(segment), _rows(rows)) for id, segment, rows in found}
 
     def segment(self, path: str) -> Segment | None:
         found = self._all("SELECT segment FROM sessions WHERE path = ?", path)
-        return msgspec.msgpack.decode(found[0][0], type=Segment) if found else None
+        return _SEGMENTS.decode(found[0][0]) if found else None
 
     def replace(self, paths: Iterable[str], new: tuple[Segment, Rows] | None = None) -> bool:
         """Take sessions out, with the pages that no other holds, and put one in. Call this while `writing`.
@@ -118,25 +130,23 @@ class Store:
         Returns whether any page went, which calls for `purge`.
         """
         gone = self._db.execute(f"DELETE FROM sessions WHERE path {_AMONG} RETURNING rows", [json.dumps([*paths])])
-        loose = {page for (rows,) in gone.fetchall() for page in _pages_in(rows)}
+        loose = {page for (rows,) in gone.fetchall() for page in _rows(rows)["page"].tolist()}
         if new:
             segment, rows = new
-            values = [segment.path, msgspec.msgpack.encode(segment), zlib.compress(rows.tobytes(), 1)]
+            values = [segment.path, msgspec.msgpack.encode(segment), deflate(in_planes(rows))]
             self._db.execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?)", values)
             loose.difference_update(rows["page"].tolist())
         for (others,) in self._db.execute("SELECT rows FROM sessions") if loose else ():
-            loose.difference_update(_pages_in(others))
-        for page in loose:
-            for (terms,) in self._db.execute("DELETE FROM pages WHERE id = ? RETURNING terms", [page]).fetchall():
-                if terms:
-                    self._db.execute(
-                        "INSERT INTO terms (terms, rowid, ids) VALUES ('delete', ?, ?)", [page, _tokens(terms)]
-                    )
-            self._db.execute("DELETE FROM vectors WHERE page = ?", [page])
+            loose.difference_update(_rows(others)["page"].tolist())
+        for id in sorted(loose):
+            if terms := self.read([id])[id].tokens():
+                self._db.execute("INSERT INTO terms (terms, rowid, ids) VALUES ('delete', ?, ?)", [id, _tokens(terms)])
+        self._db.execute(f"DELETE FROM pages WHERE id {_AMONG}", [json.dumps([*loose])])
+        self._db.execute(f"DELETE FROM vectors WHERE page {_AMONG}", [json.dumps([*loose])])
         return bool(loose)
 
     def purge(self) -> None:
-        """Leave no byte of what was deleted in the term lists or the write-ahead log."""
+        """Merge the term lists. That leaves no byte of what was deleted in them or in the write-ahead log."""
         self._all("INSERT INTO terms (terms) VALUES ('optimize')")
         self.settle()
 
@@ -153,9 +163,8 @@ class Store:
 
 
 def _tokens(terms: bytes) -> str:
-    return " ".join(map(str, set(memoryview(terms).cast("I"))))
+    return terms.hex(" ", 4)
 
 
-def _pages_in(rows: bytes) -> list[int]:
-    pages: list[int] = np.frombuffer(zlib.decompress(rows), ROW)["page"].tolist()
-    return pages
+def _rows(stored: bytes) -> Rows:
+    return np.frombuffer(from_planes(inflate(stored), ROW), ROW)

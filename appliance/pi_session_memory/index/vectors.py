@@ -1,6 +1,7 @@
-"""The vectors of one store in one embedder's space, held in memory at a byte for each dimension."""
+"""The vectors of one store in one embedder's space, on disk and in memory at four bits for each dimension."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,84 +9,110 @@ from numpy.typing import NDArray
 from pi_session_memory.index.store import Store
 from pi_session_memory.models.embedder import DIMENSIONS, Vector
 
-SCALE = 400  # no part of a unit vector of these models comes near 127 / SCALE
-EXACT = 1_500  # so many of the nearest get their exact cosine; the signs alone estimate the rest
+BYTES = DIMENSIONS // 2
+EXACT = 1_500  # so many of the nearest get their cosine worked out; the signs alone estimate the rest
 LOAD_PAGES = 2_000
 
 Floats = NDArray[np.float32]
+Codes = NDArray[np.uint8]
 
+# The sixteen values that stand best for a normal distribution (Lloyd and Max). They move a cosine by about 0.005.
+_ABOVE_ZERO = np.array([0.128, 0.388, 0.657, 0.942, 1.256, 1.618, 2.069, 2.733])
+_LEVELS = (np.concatenate([-_ABOVE_ZERO[::-1], _ABOVE_ZERO]) / np.sqrt(DIMENSIONS)).astype(np.float32)
+_EDGES = (_LEVELS[1:] + _LEVELS[:-1]) / 2
+_PAIRS = np.stack([_LEVELS.repeat(16), np.tile(_LEVELS, 16)], axis=1).view(np.uint64).ravel()  # by byte
+_SIGN_BITS = np.uint64(0x8888_8888_8888_8888)
 _ESTIMATES = np.cos(np.pi * np.arange(DIMENSIONS + 1) / DIMENSIONS).astype(np.float32)
+_SKIPPED = DIMENSIONS + 1  # in place of a distance
 
 
-def pack(vectors: list[Vector]) -> bytes:
-    return np.clip(np.rint(np.array(vectors) * SCALE), -127, 127).astype(np.int8).tobytes()
+def pack(vector: Vector | None) -> bytes:
+    """None, for a passage that the embedder cannot read, is all zeros, which no unit vector is."""
+    if vector is None:
+        return bytes(BYTES)
+    levels = np.searchsorted(_EDGES, vector).astype(np.uint8)
+    return (levels[::2] << 4 | levels[1::2]).tobytes()
 
 
 class Vectors:
-    """Only ever grows. A passage that the embedder cannot read has a vector of zeros."""
+    """Only ever grows. Any thread may use it."""
 
     def __init__(self, store: Store, language: str) -> None:
-        self._store, self.language = store, language
+        self.store, self.language = store, language
+        self.pages = np.zeros(0, np.int32)  # those that have vectors, in the order loaded
         self._lock = threading.Lock()
         self._last_id = self._count = 0
-        self._matrix = np.zeros((0, DIMENSIONS), np.int8)
+        self._codes: Codes = np.zeros((0, BYTES), np.uint8)
         self._signs = np.zeros((DIMENSIONS // 64, 0), np.uint64)
-        self._blank = np.zeros(0, np.bool_)
-        self.pages = np.zeros(0, np.int32)  # those that have vectors, in the order loaded
-        self._starts = np.zeros(0, np.int32)
-        self._start_of: dict[int, int] = {}
+        self._blanks = np.zeros(0, np.intp)
+        self._sizes = np.zeros(0, np.intp)  # how many each of `pages` has
+        self._start_of = np.full(1, -1, np.int32)  # by page; the last is always -1
 
     def load(self) -> None:
         """Take in what the store has gained, from this process or another."""
-        with self._lock:
-            while found := self._store.vectors(self.language, self._last_id, LOAD_PAGES):
-                new = np.frombuffer(b"".join(data for _, _, data in found), np.int8).reshape(-1, DIMENSIONS)
-                sizes = np.array([len(data) // DIMENSIONS for _, _, data in found], np.int32)
-                pages, starts = [page for _, page, _ in found], self._count + np.cumsum(sizes, dtype=np.int32) - sizes
-                self._append(new)
-                self.pages, self._starts = (
-                    np.append(self.pages, np.array(pages, np.int32)),
-                    np.append(self._starts, starts),
-                )
-                self._start_of |= zip(pages, starts.tolist(), strict=True)
-                self._last_id = found[-1][0]
+        while True:
+            with self._lock:
+                if not (found := self.store.vectors(self.language, self._last_id, LOAD_PAGES)):
+                    return
+                ids, pages, data = zip(*found, strict=True)
+                self._append(np.array(pages, np.int32), data)
+                self._last_id = ids[-1]
+
+    def lacks(self, pages: NDArray[np.int32]) -> NDArray[np.bool_]:
+        return self._start_of.take(pages, mode="clip") < 0
 
     def of(self, pages: list[int], numbers: NDArray[np.intp]) -> Floats:
         """The vector of the passage with each number on each page, or zeros."""
+        codes = np.zeros((len(pages), BYTES), np.uint8)
         with self._lock:
-            starts = np.array([self._start_of.get(page, -1) for page in pages], np.intp)
-            found = np.zeros((len(pages), DIMENSIONS), np.float32)
-            found[starts >= 0] = self._matrix[(starts + numbers)[starts >= 0]]
-        return found * np.float32(1 / SCALE)
+            starts = self._start_of.take(np.array(pages, np.intp), mode="clip")
+            codes[starts >= 0] = self._codes[(starts + numbers)[starts >= 0]]
+        found = _unpacked(codes)
+        found *= (codes.any(axis=1) / np.sqrt(np.vecdot(found, found)))[:, None]
+        return found
 
     def best(self, query: Vector, row_of: NDArray[np.int32], rows: int) -> Floats:
-        """By row, the highest cosine on its page; NaN where there is no vector. `row_of` is -1 for a page to skip."""
-        found = np.full(rows + 1, np.nan, np.float32)
+        """By row, the highest cosine on its page; -1 where there is no vector. `row_of` is -1 for a page to skip."""
+        found = np.full(rows + 1, -1, np.float32)
         with self._lock:
             if not self._count:
                 return found[:-1]
-            places = row_of.take(self.pages, mode="clip")
-            distances = np.zeros(self._count, np.uint16)
-            for signs, own in zip(self._signs, np.packbits(query > 0).view(np.uint64), strict=True):
-                distances += np.bitwise_count(signs[: self._count] ^ own)
-            distances[np.repeat(places < 0, np.diff(self._starts, append=self._count))] = DIMENSIONS
+            places, distances = row_of.take(self.pages, mode="clip"), np.zeros(self._count, np.uint16)
+            own = _signs(np.frombuffer(pack(query), np.uint8)[None])
+            for signs, word in zip(self._signs, own, strict=True):
+                distances += np.bitwise_count(signs[: self._count] ^ word[0])
+            if places.min() < 0:
+                distances[np.repeat(places < 0, self._sizes)] = _SKIPPED
+            distances[self._blanks] = _SKIPPED
             reach = int(np.searchsorted(np.cumsum(np.bincount(distances)), EXACT))
-            near = np.flatnonzero(distances <= min(reach, DIMENSIONS - 1))
-            cosines = _ESTIMATES[distances]
+            near = np.flatnonzero(distances <= min(reach, DIMENSIONS))
+            cosines, vectors = _ESTIMATES.take(distances, mode="clip"), _unpacked(self._codes[near])
             # Row by row: a matrix product would wake BLAS's threads.
-            cosines[near] = np.vecdot(self._matrix[near].astype(np.float32), query) / SCALE
-            cosines[self._blank[: self._count]] = np.nan
-            found[places] = np.fmax.reduceat(cosines, self._starts)
+            cosines[near] = np.vecdot(vectors, query) / np.sqrt(np.vecdot(vectors, vectors))
+            found[places] = np.maximum.reduceat(cosines, self._start_of[self.pages])
         return found[:-1]
 
-    def _append(self, new: NDArray[np.int8]) -> None:
-        end = self._count + len(new)
-        if end > len(self._matrix):
-            room = max(end, 4 * len(self._matrix), 4096)  # takes memory only as it is written
-            matrix, signs = np.zeros((room, DIMENSIONS), np.int8), np.zeros((len(self._signs), room), np.uint64)
-            matrix[: self._count], signs[:, : self._count] = self._matrix[: self._count], self._signs[:, : self._count]
-            self._matrix, self._signs, self._blank = matrix, signs, np.resize(self._blank, room)
-        self._matrix[self._count : end] = new
-        self._signs[:, self._count : end] = np.packbits(new > 0, axis=1).view(np.uint64).T
-        self._blank[self._count : end] = ~new.any(axis=1)
-        self._count = end
+    def _append(self, pages: NDArray[np.int32], data: Sequence[bytes]) -> None:
+        new, sizes = np.frombuffer(b"".join(data), np.uint8).reshape(-1, BYTES), np.array([*map(len, data)]) // BYTES
+        start, end = self._count, self._count + len(new)
+        if end > len(self._codes):
+            room = max(end, 4 * len(self._codes), 4096)  # takes memory only as it is written
+            codes, signs = np.zeros((room, BYTES), np.uint8), np.zeros((len(self._signs), room), np.uint64)
+            codes[:start], signs[:, :start] = self._codes[:start], self._signs[:, :start]
+            self._codes, self._signs = codes, signs
+        self._codes[start:end], self._signs[:, start:end] = new, _signs(new)
+        self._blanks = np.append(self._blanks, start + np.flatnonzero(~new.view(np.uint64).any(axis=1)))
+        if (lacking := int(pages.max()) + 2 - len(self._start_of)) > 0:
+            self._start_of = np.pad(self._start_of, (0, lacking), constant_values=-1)
+        self._start_of[pages] = start + np.cumsum(sizes) - sizes
+        self.pages, self._sizes, self._count = np.append(self.pages, pages), np.append(self._sizes, sizes), end
+
+
+def _unpacked(codes: Codes) -> Floats:
+    return _PAIRS.take(codes).view(np.float32)
+
+
+def _signs(codes: Codes) -> NDArray[np.uint64]:
+    """A column of bits for each vector: the top one of every four, from four words into one."""
+    words = (codes.view(np.uint64) & _SIGN_BITS).T
+    return np.bitwise_or.reduce([words[shift::4] >> shift for shift in range(4)])  # type: ignore[no-any-return]

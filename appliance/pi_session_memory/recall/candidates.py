@@ -38,6 +38,7 @@ class Evidence(msgspec.Struct, frozen=True):
     turn_terms: Floats
     session_cosine: Floats
     session_terms: Floats
+    holding: list[Places]  # for each term, the rows that hold it
     rows: Places  # the candidates, in order
 
 
@@ -90,11 +91,13 @@ def _evidence(query: Query, scope: Scope, holding: list[Places], weights: Floats
     if query.vector is None:
         cosine = np.full(len(shelf), NO_VECTOR, np.float32)
     else:
-        cosine = np.fmax(view.vectors.best(query.vector, view.row_of, len(shelf)), np.float32(NO_VECTOR))
+        cosine = view.vectors.best(query.vector, view.row_of, len(shelf))
         cosine[scope.end :] = NO_VECTOR
     turn_cosine = np.maximum.reduceat(cosine, shelf.turn_starts)
     np.maximum.at(session_cosine, shelf.session[shelf.turn_starts], turn_cosine)
-    return Evidence(scope, cosine, terms, turn_cosine, turn_terms, session_cosine, session_terms, np.zeros(0, np.intp))
+    return Evidence(
+        scope, cosine, terms, turn_cosine, turn_terms, session_cosine, session_terms, holding, np.zeros(0, np.intp)
+    )
 
 
 def _with_candidates(found: list[Evidence]) -> list[Evidence]:

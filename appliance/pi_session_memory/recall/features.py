@@ -11,6 +11,7 @@ from pi_session_memory.index import pages as traits
 from pi_session_memory.index.pages import PASSAGE
 from pi_session_memory.index.passages import PROSE, Kind
 from pi_session_memory.index.segment import OUTCOMES
+from pi_session_memory.index.store import MOST_HOLDERS
 from pi_session_memory.index.vectors import Floats
 from pi_session_memory.index.view import Flags, Passage
 from pi_session_memory.models.embedder import DIMENSIONS
@@ -94,7 +95,7 @@ def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
         "turn_cosine": evidence.turn_cosine[turns],
         "turns_beside_cosine": np.maximum(*(evidence.turn_cosine[near] for near in near_turns)),
         "session_cosine": evidence.session_cosine[sessions],
-        **_term_columns(survey, pages, table["terms"], on_page, sequence),
+        **_term_columns(survey, evidence, pages, table["terms"], on_page, sequence),
         "page_terms": evidence.terms[rows],
         "pages_beside_terms": np.max([beside(evidence.terms, step) for step in (-2, -1, 1, 2)], axis=0),
         "prompt_terms": evidence.terms[starts],
@@ -114,18 +115,21 @@ def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
 
 
 def _term_columns(
-    survey: Survey, pages: list[traits.Page], sizes: NDArray[Any], on_page: NDArray[Any], sequence: NDArray[Any]
+    survey: Survey,
+    evidence: Evidence,
+    pages: list[traits.Page],
+    sizes: NDArray[Any],
+    on_page: NDArray[Any],
+    sequence: NDArray[Any],
 ) -> Columns:
-    ids = np.frombuffer(b"".join(page.terms for page in pages), np.uint32)
+    lengths = np.array([len(page.half_terms) // 2 for page in pages])
     # After its passages' terms, each page has those of its command or path. They get a line of their own in `held`.
-    of_source = np.array([len(page.terms) // 4 for page in pages]) - np.bincount(on_page, sizes, len(pages)).astype(int)
+    of_source = lengths - np.bincount(on_page, sizes, len(pages)).astype(int)
     lines = np.argsort(np.concatenate([on_page, np.arange(len(pages))]), kind="stable")
     owners = np.repeat(lines, np.concatenate([sizes, of_source])[lines])
-    wanted = np.array([term_id(term) for term in survey.query.terms], np.uint32)
-    order = np.argsort(wanted)
-    which = order[np.searchsorted(wanted[order], ids).clip(max=len(wanted) - 1)]
-    hit = wanted[which] == ids
-    held = np.zeros((len(lines), len(wanted)), np.float32)
+    which = _term_numbers(survey, evidence, pages, lengths)
+    hit = which >= 0
+    held = np.zeros((len(lines), len(survey.query.terms)), np.float32)
     held[owners[hit], which[hit]] = 1
     paired = hit[:-1] & hit[1:] & (np.diff(which) == 1) & (np.diff(owners) == 0)
     own, source = held[: len(sizes)], held[len(sizes) :][on_page]
@@ -144,6 +148,26 @@ def _term_columns(
         "density": np.bincount(owners[hit], minlength=len(lines))[: len(sizes)] / np.maximum(sizes, 1),
         "term_count": sizes,
     }
+
+
+def _term_numbers(survey: Survey, evidence: Evidence, pages: list[traits.Page], lengths: NDArray[Any]) -> NDArray[Any]:
+    """For each term of the pages in turn, its number in the query, or -1."""
+    ids, ends = np.array([term_id(term) for term in survey.query.terms], np.uint32), np.cumsum(lengths)
+    halves, wanted = np.frombuffer(b"".join(page.half_terms for page in pages), np.uint16), ids.astype(np.uint16)
+    page_at = np.full(len(evidence.terms), -1, np.int16)
+    page_at[evidence.rows] = np.arange(len(pages))
+    holds = np.zeros((len(pages) + 1, len(ids)), np.bool_)
+    for nth, rows in enumerate(evidence.holding):
+        holds[page_at[rows] if len(rows) < MOST_HOLDERS // 2 else slice(None), nth] = True  # a long list may be cut
+    maybe = np.flatnonzero(np.isin(halves, wanted, kind="table"))
+    on_page, doubtful = np.searchsorted(ends, maybe, side="right"), set(wanted.tolist())
+    same = (halves[maybe, None] == wanted) & holds[on_page]
+    for nth in (nth for nth, page in enumerate(pages) if not doubtful.isdisjoint(page.twins)):
+        whole = np.frombuffer(pages[nth].terms, np.uint32)
+        same[on_page == nth] = whole[maybe[on_page == nth] - ends[nth], None] == ids
+    found = np.full(len(halves), -1)
+    found[maybe] = np.where(same.any(axis=1), same.argmax(axis=1), -1)
+    return found
 
 
 def _shifted(values: NDArray[Any], sequence: NDArray[Any], step: int, otherwise: float) -> NDArray[Any]:

@@ -77,5 +77,5 @@ def prepare(library: Library, text: str, seconds: float | None, *, rounds: int =
                 rows[np.isin(rows, shelf.embeddable)], np.flatnonzero(shelf.kind == Kind.USER)[-PROMPT_PAGES:]
             )
             pages = shelf.page[rows]
-            wanted.append((shelf, pages[~np.isin(pages, evidence.scope.view.vectors.pages)].tolist()))
+            wanted.append((shelf, pages[evidence.scope.view.vectors.lacks(pages)].tolist()))
         embedding.hurry(wanted, deadline and max(0.0, deadline - time.monotonic()))
