@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pi_session_memory.errors import LimitError, ResyncError, SessionError
+from pi_session_memory.history.edits import Edits
 from pi_session_memory.history.events import Action, Compaction, ContextEdit, Entry
 from pi_session_memory.history.ledger import Ledger
-from pi_session_memory.history.parsing import apply_edit
 from pi_session_memory.history.tools import result_event
 
 MAX_ENTRIES = 500_000
@@ -31,7 +31,9 @@ class Branch:
         self.context_start = 0  # entries before this position have been compacted away
         self.ledger = Ledger(self.get)
         self.secrets: dict[str, None] = {}  # the fingerprints of what was masked
-        self.edits: list[tuple[Entry, Entry]] = []  # each edited entry, before and after
+        self.edits = Edits()
+        self.edited: set[int] = set()  # positions, as are the next
+        self.summaries: list[int] = []
         self._calls: dict[str, Action] = {}
 
     @property
@@ -71,18 +73,13 @@ class Branch:
     def move(self, leaf: str | None) -> None:
         """Make `leaf` the end of the branch. Growing it costs only the new entries."""
         shared, tail = self._path_to(leaf)
-        if shared == len(self.entries) and not any(isinstance(entry.effect, ContextEdit) for entry in tail):
-            for entry in tail:
-                self._append(entry)
-            return
-
-        path = [self._tree[entry.id] for entry in self.entries[:shared]] + tail
-        edits = {entry.effect.target_id: entry.effect for entry in path if isinstance(entry.effect, ContextEdit)}
-        self._reset()
-        for entry in path:
-            self._append(apply_edit(entry, edits[entry.id]) if entry.id in edits else entry)
-            if entry.id in edits:
-                self.edits.append((entry, self.entries[-1]))
+        if shared < len(self.entries):
+            tail = [self._tree[entry.id] for entry in self.entries[:shared]] + tail
+            self._reset()
+        elif any(isinstance(entry.effect, ContextEdit) for entry in tail):
+            self.entries = list(self.entries)
+        for entry in tail:
+            self._append(entry)
 
     def _path_to(self, leaf: str | None) -> tuple[int, list[Entry]]:
         """How many entries the way to `leaf` shares with the branch, and the rest of it."""
@@ -105,10 +102,20 @@ class Branch:
             if own.action and (call := self._calls.get(own.action.call_id)):
                 failed = own.action.outcome == "failed"
                 entry = replace(entry, events=(*nested, result_event(own.text, call, failed=failed, images=own.images)))
-        self.secrets |= dict.fromkeys(entry.secrets)
         self.position[entry.id] = len(self.entries)
         self.entries.append(entry)
+        self._note(entry)
+        if isinstance(entry.effect, ContextEdit) and (target := self.get(entry.effect.target_id)) and target.role:
+            self.entries[self.position[target.id]] = edited = self.edits.apply(target, entry.effect)
+            self._note(edited)
         if isinstance(entry.effect, Compaction):
             self.compaction = entry
             self.context_start = self.position.get(entry.effect.first_kept_id, len(self.entries) - 1)
         self.ledger.add(entry)
+
+    def _note(self, entry: Entry) -> None:
+        self.secrets |= dict.fromkeys(entry.secrets)
+        if entry.edited:
+            self.edited.add(self.position[entry.id])
+        if entry.events and entry.events[0].role == "summary":
+            self.summaries.append(self.position[entry.id])

@@ -1,6 +1,7 @@
 """A session as the rest of the product sees it: who said what and what was done, in text that is already masked."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
@@ -87,6 +88,14 @@ class Entry(msgspec.Struct, frozen=True):
     def ends_turn(self) -> bool:
         """Whether it is a reply that calls no tool."""
         return self.role == "assistant" and all(event.role == "assistant" for event in self.events)
+
+
+def said_in(entry: Entry) -> Iterator[str]:
+    """Each text of an entry. A command also counts without its leading `cd`, as labels show it."""
+    for event in entry.events:
+        yield event.text
+        if event.role == "call" and event.action and event.action.verb == "run":
+            yield event.action.target
 
 
 def entry_key(entry_id: str, time: float) -> str:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pi_session_memory.errors import SessionError
 from pi_session_memory.history.cleaning import Cleaner, well_formed
 from pi_session_memory.history.events import Action, Activity, Compaction, ContextEdit, Entry, Event, Role
-from pi_session_memory.history.records import PREFIX, RECORD_TYPES, Observation, Piece, Pin, Reflection
+from pi_session_memory.history.records import PREFIX, RECORD_TYPES, NoteRecord, Piece
 from pi_session_memory.history.refs import labelled_sources
 from pi_session_memory.history.tools import OWN_TOOLS, SHELL, call_events, result_event
 
@@ -74,15 +74,22 @@ def parse_entry(raw: object) -> Entry:
 def apply_edit(entry: Entry, edit: ContextEdit) -> Entry:
     """`entry` as the model sees it after `edit`."""
     omitted = replace(entry, events=(), reply=None, edited=True, hidden=True)
-    if edit.content is None or not entry.events:
+    if edit.content is None:
         return omitted
-    was = entry.events[-1].action or Action("other", "")
-    fields = {"toolCallId": was.call_id, "toolName": was.tool, "isError": was.outcome == "failed"}
+    cleaner = Cleaner()
     try:
-        message = msgspec.convert({"role": entry.role, "content": edit.content, **fields}, _Message)
-        return replace(entry, events=tuple(_events(message, Cleaner())), edited=True)
+        message = msgspec.convert({"role": entry.role, "content": edit.content}, _Message)
+        events = tuple(_events(message, cleaner))
     except (msgspec.ValidationError, ValueError, RecursionError):
         return omitted
+    if entry.reply:
+        return replace(entry, reply=replace(entry.reply, text=well_formed(_text(_content(message)))))
+    if not entry.events:
+        return omitted
+    if entry.role == "toolResult" and (was := entry.events[-1].action):
+        result = result_event(events[0].text, was, failed=was.outcome == "failed", images=events[0].images)
+        events = (*entry.events[:-1], result)
+    return replace(entry, events=events, secrets=tuple(cleaner.secrets), edited=True)
 
 
 def _time(raw: dict[str, Any]) -> float:
@@ -100,9 +107,9 @@ def _with_body(entry: Entry, raw: dict[str, Any]) -> Entry:
             return _with_message(entry, {**raw, "role": "custom"})
         case "compaction":
             effect = Compaction(str(raw.get("firstKeptEntryId")))
-            return replace(entry, events=tuple(_prose("summary", str(raw.get("summary") or ""))), effect=effect)
+            return _with_prose(replace(entry, effect=effect), "summary", str(raw.get("summary") or ""))
         case "branch_summary":
-            return replace(entry, events=tuple(_prose("summary", msgspec.convert(raw["summary"], str))))
+            return _with_prose(entry, "summary", msgspec.convert(raw["summary"], str))
         case "context_edit":
             replacement = raw.get("replacement")
             content = replacement.get("content") if isinstance(replacement, dict) else None
@@ -110,9 +117,14 @@ def _with_body(entry: Entry, raw: dict[str, Any]) -> Entry:
         case "custom" if str(raw.get("customType")).startswith(PREFIX):
             data = json.loads(well_formed(json.dumps(raw["data"], ensure_ascii=False)))
             record = msgspec.convert(data, RECORD_TYPES[raw["customType"]])
-            is_note = isinstance(record, Observation | Reflection | Pin)
-            return replace(entry, record=record, events=tuple(_prose("note", data["text"])) if is_note else ())
+            text = record.text if isinstance(record, NoteRecord) else ""
+            return _with_prose(replace(entry, record=record), "note", text)
     return entry
+
+
+def _with_prose(entry: Entry, role: Role, text: str) -> Entry:
+    cleaner = Cleaner()
+    return replace(entry, events=tuple(_prose(role, text, cleaner)), secrets=tuple(cleaner.secrets))
 
 
 def _with_message(entry: Entry, raw: dict[str, Any]) -> Entry:
@@ -170,9 +182,8 @@ def _events(message: _Message, cleaner: Cleaner) -> Iterator[Event]:
                 action = Action("other", cleaner.text(message.tool_name), well_formed(message.tool_call_id))
                 yield result_event(cleaner.text(text), action, failed=message.is_error, images=images)
         case "bashExecution":
-            yield from _call_and_result(
-                SHELL, "", {"command": message.command}, message.output, bool(message.exit_code), cleaner
-            )
+            failed = None if message.exit_code is None else message.exit_code != 0  # a cancelled one has no status
+            yield from _call_and_result(SHELL, "", {"command": message.command}, message.output, failed, cleaner)
         case "custom" | "hookMessage" if not message.custom_type.startswith(PREFIX.rstrip(".")):
             yield from _prose("extension", text, cleaner)
 
@@ -186,7 +197,7 @@ def _nested_events(message: _Message, cleaner: Cleaner) -> Iterator[Event]:
 
 
 def _call_and_result(
-    name: str, call_id: str, arguments: object, output: str, failed: bool, cleaner: Cleaner
+    name: str, call_id: str, arguments: object, output: str, failed: bool | None, cleaner: Cleaner
 ) -> list[Event]:
     calls = list(call_events(name, call_id, arguments, cleaner))
     assert calls[0].action is not None
@@ -201,7 +212,7 @@ def _is_ours(message: _Message) -> bool:
 
 
 def _our_reply(message: _Message) -> Piece:
-    """A script that called our tools has no list of sources, so its labels stand in."""
+    """Where no sources were saved with it, its labels stand in."""
     text = well_formed(_text(_content(message)))
     sources = message.details.get("memorySources") if isinstance(message.details, dict) else None
     return Piece(text, msgspec.convert(sources, list[str]) if sources else labelled_sources(text))
@@ -215,6 +226,6 @@ def _text(content: list[_Content]) -> str:
     return "\n".join(item.text for item in content if item.type == "text")
 
 
-def _prose(role: Role, text: str, cleaner: Cleaner | None = None) -> Iterator[Event]:
+def _prose(role: Role, text: str, cleaner: Cleaner) -> Iterator[Event]:
     if text.strip():
-        yield Event(role, (cleaner or Cleaner()).text(text))
+        yield Event(role, cleaner.text(text))

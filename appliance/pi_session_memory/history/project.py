@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from pi_session_memory.errors import SessionError
-from pi_session_memory.history.records import Forgetting
+from pi_session_memory.history.records import Fingerprint, Forgetting
 
 
 class ProjectPin(msgspec.Struct, rename="camel", frozen=True):
@@ -16,6 +17,7 @@ class ProjectPin(msgspec.Struct, rename="camel", frozen=True):
     text: str
     first_entry_id: str = ""  # if set, it holds only in the session that has this entry, and so in its forks
     session_id: str = ""  # or in this one
+    secrets: list[Fingerprint] = []  # of what was masked in it
 
 
 class Project(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
@@ -26,6 +28,11 @@ class Project(msgspec.Struct, rename="camel", frozen=True, kw_only=True):
     forgotten: list[Forgetting] = []
     restored: list[str] = []  # the ids of what `unforget` lifted, since sessions hold copies
     sharing: dict[str, bool] = {}  # by provider: whether it may see what only others have seen
+
+
+def revised(project: Project, time: float) -> Project:
+    """By the clock, so that a file that was lost and begun again repeats no revision that sessions have saved."""
+    return replace(project, revision=max(project.revision + 1, round(time * 1000)))
 
 
 def parse_project(text: str, name: str = "the project's file") -> Project:

@@ -1,7 +1,7 @@
 """Our own `custom` entries: the stored format. Add fields to these; never change or remove one."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -11,6 +11,8 @@ from pi_session_memory.text.own_words import NOTE_CHARS as NOTE_CHARS
 PREFIX = "pi-session-memory."
 SCHEMA_VERSION = 1
 MAX_SUPPORTS = 6
+
+Fingerprint = Annotated[str, Meta(pattern=r"^\d{1,9}-\d{1,9}-[0-9a-f]{16}$")]
 
 
 class Stored(msgspec.Struct, rename="camel", kw_only=True, frozen=True):
@@ -51,7 +53,7 @@ class Pin(Stored, frozen=True):
 
 
 class Retraction(Stored, frozen=True):
-    """A note or a raw entry forgotten on one branch. These are still read; `Forgetting` is what is written."""
+    """A note or a raw entry forgotten on one branch. Written only when no worker can make a `Forgetting`."""
 
     entry_id: str
     source_entry_ids: list[str] = []
@@ -64,7 +66,7 @@ class Forgetting(Stored, frozen=True):
     id: str
     time: float
     keys: list[str]  # of the entries and pins that are gone
-    fingerprints: list[Annotated[str, Meta(pattern=r"^\d{1,9}-\d{1,9}-[0-9a-f]{16}$")]]
+    fingerprints: list[Fingerprint]
 
 
 class Piece(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -94,6 +96,14 @@ class Projection(Stored, frozen=True):
     provider: str = ""  # whom it was made for, if it quotes another session
 
 
+class Review(Stored, frozen=True):
+    """What was left of earlier projections and replies after a removal. Only the extension's replay reads it."""
+
+    texts: dict[str, str | None]  # by entry; None where nothing changed
+    revision: int = 0
+    provider: str = ""
+
+
 class Clearing(Stored, frozen=True):
     """A request went out with recall off. Putting the earlier projections back would break the prefix again."""
 
@@ -106,9 +116,7 @@ class Progress(Stored, frozen=True):
     reflected: bool = False
 
 
-Record = Observation | Reflection | Supersession | Pin | Retraction | Forgetting | Projection | Clearing | Progress
+NoteRecord = Observation | Reflection | Pin
+Record = NoteRecord | Supersession | Retraction | Forgetting | Projection | Review | Clearing | Progress
 
-RECORD_TYPES: dict[str, type[Record]] = {
-    PREFIX + kind.__name__.lower(): kind
-    for kind in (Observation, Reflection, Supersession, Pin, Retraction, Forgetting, Projection, Clearing, Progress)
-}
+RECORD_TYPES: dict[str, type[Record]] = {PREFIX + kind.__name__.lower(): kind for kind in get_args(Record)}

@@ -6,6 +6,8 @@ from functools import lru_cache
 _CHANGE_OF_FOLDER = re.compile(r"""\s*cd\s+("[^"\n]*"|'[^'\n]*'|[^\s;&|]+)[ \t]*(?:&&|;|\n)\s*""")
 _TRIMMING = re.compile(r" 2>(?:&1|/dev/null)| ?\| ?(?:head|tail)\b[^|&;]*\Z")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\\n|\d?>&\d|&>|&&\s*""", re.DOTALL)
+_SEPARATOR = re.compile(r"[|;&\n]")
+_INNER_SHELL = re.compile(r"sh -\w*c\b|\b(?:ssh|eval)\b")  # runs what is in quotes
 
 
 def split_folder(command: str) -> tuple[str, str]:
@@ -22,4 +24,5 @@ def gist(command: str) -> str:
 
 def hides_status(command: str) -> bool:
     """Whether a part of it could fail and the whole still exit with 0."""
-    return re.search(r"[|;&\n]", _QUOTED.sub("", command.strip())) is not None
+    plain = _QUOTED.sub("", command.strip())
+    return _SEPARATOR.search(command.strip() if _INNER_SHELL.search(plain) else plain) is not None

@@ -47,9 +47,9 @@ def call_events(name: str, call_id: str, arguments: object, cleaner: Cleaner) ->
         yield Event("call", "\n".join(f"{key}: {value}" if key else value for key, value in leaves), action)
 
 
-def result_event(text: str, call: Action, *, failed: bool, images: int = 0) -> Event:
-    """What the user answers through a question tool is their own word."""
-    believed = failed or call.verb != "run" or not hides_status(call.target)
+def result_event(text: str, call: Action, *, failed: bool | None, images: int = 0) -> Event:
+    """What the user answers through a question tool is their own word. `failed` is None where that is not known."""
+    believed = failed is not None and (call.verb != "run" or not hides_status(call.target))
     action = replace(call, outcome="failed" if failed else "ok" if believed else "unknown")
     answered = call.verb == "ask" and not failed and not _CANCELLED.match(text)
     return Event("user" if answered else "result", text, action, images=images)

@@ -1,17 +1,18 @@
 """The one answer to "may this be shown?". Every output reads its text through here."""
 
 import math
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 
 from msgspec.structs import replace
 
 from pi_session_memory.history.branch import Branch
-from pi_session_memory.history.events import Entry, Event
+from pi_session_memory.history.events import Entry, Event, said_in
 from pi_session_memory.history.ledger import Note, State
 from pi_session_memory.history.project import Project, ProjectPin
-from pi_session_memory.history.records import Forgetting, Retraction
+from pi_session_memory.history.records import Forgetting, Pin
+from pi_session_memory.history.refs import Ref
 from pi_session_memory.text.fingerprints import Finder, fingerprints
 from pi_session_memory.text.masking import MASK
 
@@ -22,43 +23,39 @@ class Visibility:
     """Holds for the branch as it grows, until `is_current` says that something more was removed or masked."""
 
     def __init__(
-        self, branch: Branch, project: Project, provider: str | None = None, secrets: Iterable[str] = ()
+        self, branch: Branch, project: Project, provider: str | None = None, secrets: Collection[str] = ()
     ) -> None:
         """`provider` is who will read the output, or None for the user. `secrets` were masked in other sessions."""
         self.branch, self.project, self.provider = branch, project, provider
-        self._entries, self._counts = branch.entries, _counts(branch)
-        own = (found for removal in branch.ledger.removals for found in _as_forgettings(branch, removal))
-        self.forgotten = {it.id: it for it in (*own, *project.forgotten) if it.id not in project.restored}
+        self._entries, self._counts, self._secrets = branch.entries, _counts(branch), secrets
+        self.forgotten = {it.id: it for it in (*_forgotten_on(branch), *project.forgotten)}
+        for id in project.restored:
+            self.forgotten.pop(id, None)
         self.keys = {key for it in self.forgotten.values() for key in it.keys}
-        gone = [found for it in self.forgotten.values() for found in it.fingerprints]
-        gone += [found for before, after in branch.edits for found in _edited_out(before.events, after.text)]
-        self._finders = {FORGOTTEN: Finder(gone), MASK: Finder([*branch.secrets, *secrets])}
-        self.reach = 2 * max(finder.longest for finder in self._finders.values())  # 0 if no text is withheld
-        ids = [key.rpartition("@")[0] for key in self.keys] + [after.id for _, after in branch.edits]
-        removed = [entry for id in ids if (entry := branch.get(id)) and (entry.edited or entry.key in self.keys)]
-        behind = [id for entry in removed if (note := branch.ledger.notes.get(entry.id)) for id in note.sources]
-        places = [branch.position[id] for id in (*(entry.id for entry in removed), *behind) if id in branch.position]
-        self._first_removed = min(places, default=None)
+        self._finders = [
+            (FORGOTTEN, Finder(found for it in self.forgotten.values() for found in it.fingerprints)),
+            (FORGOTTEN, branch.edits.finder),
+            (MASK, Finder([*branch.secrets, *secrets, *(found for pin in project.pins for found in pin.secrets)])),
+        ]
+        # A repeat may be far longer than its fingerprint says, since spacing does not count. 0 if no text is withheld.
+        self.reach = 4 * max(finder.longest for _, finder in self._finders)
+        self._first_removed = min(self._removed_places(), default=math.inf)
 
     def is_current(self, project: Project, provider: str | None) -> bool:
         same = self._entries is self.branch.entries and self._counts == _counts(self.branch)
         return same and project is self.project and provider == self.provider
+
+    def under(self, project: Project) -> "Visibility":
+        return Visibility(self.branch, project, self.provider, self._secrets)
 
     def text(self, text: str, start: int = 0, end: int | None = None) -> str:
         """`text[start:end]`, without what is withheld. The text around it counts, since a cut may halve a password."""
         end = len(text) if end is None else end
         if not self.reach:
             return text[start:end]
-        offset = max(0, start - self.reach)
-        window = text[offset : end + self.reach]
-        found = [(a + offset, b + offset, mark) for mark, it in self._finders.items() for a, b in it.spans(window)]
-        shown: list[str] = []
-        for first, last, mark in sorted(found):
-            if last > start and first < end:
-                if first > start or not shown:
-                    shown += [text[start : max(start, first)], mark]
-                start = last
-        return "".join(shown) + text[start:end]
+        shown = withhold(text, self._finders, start, end, self.reach)
+        # What was forgotten from the cache is known only as it read there, with earlier removals in it.
+        return withhold(shown, self._finders[:1]) if shown != text[start:end] else shown
 
     def event(self, event: Event) -> Event:
         if not self.reach:
@@ -82,7 +79,7 @@ class Visibility:
             return self._lost_its_ground(note)
         # A summary's words are its own, so there is no telling which of them came from a removed entry.
         is_summary = bool(entry.events) and entry.events[0].role == "summary"
-        return is_summary and self._first_removed is not None and self.branch.position[entry.id] > self._first_removed
+        return is_summary and self.branch.position[entry.id] >= self._first_removed
 
     def state(self, note: Note) -> State:
         hidden = self.hides(self.branch.entries[self.branch.position[note.id]])
@@ -111,6 +108,23 @@ class Visibility:
             return None
         return 1 << providers.index(self.provider) if self.provider in providers else 0
 
+    def _removed_places(self) -> Iterable[int]:
+        """The positions of removed entries, of their sources, and of the summaries of branches that held one."""
+        branch, elsewhere = self.branch, []
+        yield from branch.edited
+        for key in self.keys:
+            id, _, milliseconds = key.rpartition("@")
+            if (entry := branch.get(id)) and entry.key == key:
+                behind = branch.ledger.notes[id].sources if id in branch.ledger.notes else ()
+                yield from (branch.position[it] for it in (id, *behind) if it in branch.position)
+            else:
+                with suppress(ValueError):
+                    elsewhere.append(float(milliseconds) / 1000)
+        for position in (it for it in branch.summaries if branch.entries[it].effect is None):
+            left = branch.entries[position - 1].time if position else 0.0
+            if any(left <= time <= branch.entries[position].time for time in elsewhere):
+                yield position
+
     def _lost_its_ground(self, note: Note) -> bool:
         """A note in other words than its source's may still say what has left that source."""
         branch, said = self.branch, note.quote or note.text
@@ -120,16 +134,45 @@ class Visibility:
         for source in (branch.entries[branch.position[id]] for id in earlier):
             if self.hides(source) or (source.edited and note.kind == "observation" and said not in source.text):
                 return True
-            if note.text not in source.text and self._finders[FORGOTTEN].spans(note.quote or source.text):
+            finders = (finder for mark, finder in self._finders if mark == FORGOTTEN)
+            if note.text not in source.text and any(it.spans(note.quote or source.text) for it in finders):
                 return True
         return False
 
 
-def forgetting(id: str, time: float, entries: Iterable[Entry], texts: Iterable[str] = ()) -> Forgetting:
-    """What takes `entries` out of every output, with each verbatim repeat of them or of `texts`."""
-    entries = list(entries)
-    said = [*texts, *(text for entry in entries for text in _texts(entry.events))]
-    found = {found: None for text in said for found in fingerprints(text)}
+def withhold(
+    text: str, finders: Sequence[tuple[str, Finder]], start: int = 0, end: int | None = None, reach: int = 0
+) -> str:
+    """`text[start:end]`, with each finder's mark in place of what it finds there or within `reach` of there."""
+    end, offset = len(text) if end is None else end, max(0, start - reach)
+    window = text[offset : end + reach]
+    found = [(first + offset, last + offset, mark) for mark, it in finders for first, last in it.spans(window)]
+    shown: list[str] = []
+    for first, last, mark in sorted(found):
+        if last > start and first < end:
+            if first > start or not shown:
+                shown += [text[start : max(start, first)], mark]
+            start = last
+    return "".join(shown) + text[start:end]
+
+
+def rewound(recorded: Branch) -> Branch:
+    """An empty branch to replay `recorded` into. It withholds from the start all that was removed or masked later."""
+    branch = Branch()
+    branch.session_id, branch.folder = recorded.session_id, recorded.folder
+    branch.edits, branch.secrets = recorded.edits, dict(recorded.secrets)
+    branch.ledger.removals += _forgotten_on(recorded)
+    return branch
+
+
+def forgetting(id: str, time: float, entries: Sequence[Entry], texts: Iterable[str] = ()) -> Forgetting:
+    """What takes `entries` out of every output, with each verbatim repeat of them or of `texts`.
+
+    A pin is forgotten to lift a rule, so the values that it names, such as python3, stay.
+    """
+    values = not any(isinstance(entry.record, Pin) for entry in entries)
+    said = [*texts, *(text for entry in entries for text in said_in(entry))]
+    found = {found: None for text in said for found in fingerprints(text, values=values)}
     return Forgetting(id, time, [entry.key for entry in entries], list(found), schema_version=1)
 
 
@@ -143,24 +186,15 @@ def forgetting_on(branch: Branch, entry: Entry, id: str, time: float) -> Forgett
     return forgetting(id, time, [entry, *filter(None, map(branch.get, note.sources))])
 
 
-def _as_forgettings(branch: Branch, removal: Retraction | Forgetting) -> list[Forgetting]:
-    if isinstance(removal, Forgetting):
-        return [removal]
-    entry = branch.get(removal.entry_id)
-    return [forgetting_on(branch, entry, entry.id, entry.time)] if entry else []
+def _forgotten_on(branch: Branch) -> list[Forgetting]:
+    found = []
+    for removal in branch.ledger.removals:
+        if isinstance(removal, Forgetting):
+            found.append(removal)
+        elif entry := branch.get(removal.entry_id):
+            found.append(forgetting_on(branch, entry, str(Ref("", entry.id)), entry.time))
+    return found
 
 
-def _texts(events: Iterable[Event]) -> Iterable[str]:
-    for event in events:
-        yield event.text
-        if event.role == "call" and event.action and event.action.verb == "run":
-            yield event.action.target
-
-
-@lru_cache(maxsize=4096)
-def _edited_out(before: tuple[Event, ...], after: str) -> list[str]:
-    return [found for text in _texts(before) for found in fingerprints(text, unless_in=after)]
-
-
-def _counts(branch: Branch) -> tuple[int, int]:
-    return len(branch.ledger.removals), len(branch.secrets)
+def _counts(branch: Branch) -> tuple[int, int, int]:
+    return len(branch.ledger.removals), len(branch.secrets), len(branch.summaries)

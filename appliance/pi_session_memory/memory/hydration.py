@@ -76,9 +76,8 @@ def _session(library: Library, typed: str, limit: int) -> Page | None:
         if is_named(segment.id) and view.allowed[slice(*view.shelf.bounds[number : number + 2])].any()
     ]
     if len(named) > 1:
-        raise RequestError(
-            f"{typed!r} could be any of the sessions {', '.join(view.shelf.segments[nth].id for view, nth in named[:5])}"
-        )
+        ids = ", ".join(view.shelf.segments[number].id for view, number in named[:5])
+        raise RequestError(f"{typed!r} could be any of the sessions {ids}")
     for view, number in named:
         entries = view.entries(range(*view.shelf.bounds[number : number + 2].tolist()))
         tag = "" if view.shelf.live else view.shelf.segments[number].tag

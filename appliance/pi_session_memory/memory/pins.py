@@ -6,15 +6,16 @@ import msgspec
 from msgspec.structs import replace
 
 from pi_session_memory.errors import LimitError, RequestError
-from pi_session_memory.history.cleaning import clean, well_formed
+from pi_session_memory.history.cleaning import Cleaner, well_formed
 from pi_session_memory.history.events import digest
-from pi_session_memory.history.project import Project, ProjectPin
-from pi_session_memory.history.records import NOTE_CHARS
+from pi_session_memory.history.project import Project, ProjectPin, revised
+from pi_session_memory.history.records import NOTE_CHARS, Forgetting
 from pi_session_memory.history.refs import PIN, Ref
 from pi_session_memory.history.visibility import FORGOTTEN, Visibility
 from pi_session_memory.notes.candidates import normal
 from pi_session_memory.recall.items import Item, Place
 from pi_session_memory.recall.rendering import cost
+from pi_session_memory.text.fingerprints import Finder
 
 PIN_CHARS = 2_400  # with their labels
 ORIGIN = "the user's pinned rule"
@@ -40,25 +41,31 @@ def pin(visibility: Visibility, typed: str, time: float, *, whole_project: bool)
     if len(typed) > NOTE_CHARS:
         raise LimitError(f"a pin is at most {NOTE_CHARS:,} characters")
     scope = ("", "") if whole_project else (branch.entries[0].id if branch.entries else "", branch.session_id)
-    id = f"{digest(normal(clean(typed)) + scope[1]) & 0xFFFFFFFF:08x}"
+    cleaner = Cleaner()
+    masked = cleaner.text(typed)
+    id = f"{digest(normal(masked) + scope[1]) & 0xFFFFFFFF:08x}"
     ref = Ref(PIN, id)
-    if any(gone.id == str(ref) for gone in project.forgotten):  # pinning it again is the way to unforget a pin
-        others = [gone for gone in project.forgotten if gone.id != str(ref)]
-        project = replace(project, forgotten=others, revision=project.revision + 1)
-        visibility = Visibility(branch, project)
-    text, held = visibility.text(clean(typed)), pinned(visibility)
+    # A rule is changed by forgetting its pin and pinning it anew, so the words of a forgotten pin may return.
+    forgotten = [sparing(gone, masked) if gone.id.startswith(f"{PIN}:") else gone for gone in project.forgotten]
+    if (forgotten := [gone for gone in forgotten if gone.id != str(ref)]) != project.forgotten:
+        project = revised(replace(project, forgotten=forgotten), time)
+        visibility = visibility.under(project)
+    text, held = visibility.text(masked), pinned(visibility)
     if same := next((item for item in held if normal(item.text) == normal(text)), None):
         return text, Change(project, f"That is already pinned, as {same.ref}.")
     if cost([*held, _item(ref, text, 0)], 0) > PIN_CHARS:
         raise LimitError(f"pins take at most {PIN_CHARS:,} characters together; forget one first")
-    cause = (
-        "Forgotten text was left out"
-        if FORGOTTEN in text and FORGOTTEN not in typed
-        else "A credential in it was masked"
-    )
-    where = "this project" if whole_project else "this session and its forks"
-    message = f"Pinned as {ref}, for {where}." + (f" {cause}, so it reads: {text}" if text != typed else "")
-    return text, Change(replace(project, pins=[*project.pins, ProjectPin(id, time, text, *scope)]), message)
+    message = f"Pinned as {ref}, for {'this project' if whole_project else 'this session and its forks'}."
+    if text != typed:
+        left_out = text.count(FORGOTTEN) > typed.count(FORGOTTEN)
+        message += f" {'Removed text was left out' if left_out else 'A credential was masked'}, so it reads: {text}"
+    new = ProjectPin(id, time, text, *scope, list(cleaner.secrets))
+    return text, Change(replace(project, pins=[*project.pins, new]), message)
+
+
+def sparing(gone: Forgetting, text: str) -> Forgetting:
+    """`gone`, withholding no part of `text`."""
+    return replace(gone, fingerprints=[found for found in gone.fingerprints if not Finder([found]).spans(text)])
 
 
 def _item(ref: Ref, text: str, number: int) -> Item:

@@ -212,7 +212,7 @@ class Memory:
                 forgetting, change = forget(self.library, call.text, time.time())
                 return replace(self._changed(change), forgetting=forgetting)
             case "unforget":
-                return self._changed(unforget(self.library, call.text))
+                return self._changed(unforget(self.library, call.text, time.time()))
             case "link":
                 return self._changed(sharing.link(project, call.text, parse_project(call.other)))
         return self._changed(sharing.share(project, call.text, allowed=call.action == "share"))
