@@ -19,7 +19,7 @@ def read(tmp_path, content):
 
 
 def texts(branch):
-    return [entry.text for entry in branch.entries if entry.parts]
+    return [entry.text for entry in branch.entries if entry.events]
 
 
 @pytest.mark.parametrize(

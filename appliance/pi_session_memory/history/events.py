@@ -10,6 +10,7 @@ from pi_session_memory.history.records import Piece, Record
 
 Role = Literal["user", "assistant", "call", "result", "summary", "extension", "note"]
 Verb = Literal["read", "write", "run", "plan", "ask", "other"]
+Side = Literal["", "old", "new", "whole"]  # of a write: what it replaces, what replaces that, or a whole file
 Outcome = Literal["unknown", "ok", "failed"]
 
 
@@ -28,7 +29,7 @@ class Event(msgspec.Struct, frozen=True, array_like=True):
     role: Role
     text: str
     action: Action | None = None
-    side: Literal["", "old", "new", "whole"] = ""  # of a write: what it replaces, what replaces that, or a whole file
+    side: Side = ""
     images: int = 0
 
 

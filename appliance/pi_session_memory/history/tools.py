@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
 from pi_session_memory.history.cleaning import Cleaner
-from pi_session_memory.history.events import Action, Event, Verb
+from pi_session_memory.history.events import Action, Event, Side, Verb
 from pi_session_memory.history.shell import hides_status, split_folder
 
 OWN_TOOLS = ("search_session_memory", "hydrate_session_memory")
@@ -23,7 +24,7 @@ _VERBS: dict[str, Verb] = {
     **dict.fromkeys(("todo", "todowrite", "updateplan", "taskcreate", "taskupdate"), "plan"),
     **dict.fromkeys(("question", "questionnaire", "askuser", "askuserquestion"), "ask"),
 }
-_SIDES = {"oldText": "old", "old_string": "old", "newText": "new", "new_string": "new", "content": "whole"}
+_SIDES = {"old": ("oldText", "old_string"), "new": ("newText", "new_string"), "whole": ("content",)}
 _CANCELLED = re.compile(r"User cancelled|Error: ")
 
 
@@ -37,10 +38,8 @@ def call_events(name: str, call_id: str, arguments: object, cleaner: Cleaner) ->
         return
     target = named.get("question") or named.get("prompt") if action.verb == "ask" else None
     action = replace(action, target=target or named.get("path") or named.get("file_path", ""))
-    if action.verb == "write" and any(key in _SIDES for key in named):
-        for key, value in leaves:
-            if side := _SIDES.get(key):
-                yield Event("call", value, action, side)  # type: ignore[arg-type]
+    if action.verb == "write" and (sides := list(_sides(leaves))):
+        yield from (Event("call", text, action, side) for side, text in sides)
     elif action.verb == "plan":
         yield Event("call", cleaner.text(json.dumps(arguments, ensure_ascii=False)), action)
     else:
@@ -55,6 +54,14 @@ def result_event(text: str, call: Action, *, failed: bool | None, images: int = 
     return Event("user" if answered else "result", text, action, images=images)
 
 
+def _sides(leaves: list[tuple[str, str]]) -> Iterator[tuple[Side, str]]:
+    """A whole file, or each replacement as what goes and then what comes, in whichever order the call gave those."""
+    texts = {side: [value for key, value in leaves if key in names] for side, names in _SIDES.items()}
+    yield from (("whole", text) for text in texts["whole"])
+    for old, new in zip_longest(texts["old"], texts["new"], fillvalue=""):
+        yield from (("old", old), ("new", new))
+
+
 def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
@@ -62,5 +69,5 @@ def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
     elif isinstance(value, list):
         for item in value:
             yield from _leaves(name, item)
-    elif value is not None and value != "":
+    elif value is not None and (value != "" or any(name in names for names in _SIDES.values())):
         yield name, value if isinstance(value, str) else json.dumps(value)

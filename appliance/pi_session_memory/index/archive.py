@@ -75,7 +75,7 @@ class Archive:
         for _ in range(2):  # again, if the first try found the cache damaged
             with self._guarded():
                 store, self.problem = self._open(), ""
-                if gone := store.session_ids().keys() - self.files.keys():
+                if gone := store.session_ids().keys() - filter(self._may_stay, self.files):
                     with store.writing():
                         store.replace(gone)
                     store.purge()
@@ -141,6 +141,11 @@ class Archive:
             path.touch(0o600)
             self.writer, self._reader = Store(path), Store(path)
         return self.writer
+
+    def _may_stay(self, path: str) -> bool:
+        """The open session is never read again, so its copy goes once it may hold forgotten text."""
+        segment = self.writer.segment(path) if self.writer and self.files[path].open else None
+        return segment is None or segment.revision == self._project.revision
 
     def _is_current(self, segment: Segment | None) -> bool:
         file = self.files.get(segment.path) if segment else None

@@ -7,8 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from pi_session_memory.history.branch import Branch
-from pi_session_memory.history.events import Entry
+from pi_session_memory.history.events import ContextEdit, Entry
 from pi_session_memory.history.records import Clearing, Projection, sources_of, text_of
+from pi_session_memory.history.visibility import rewound
 from pi_session_memory.index.library import Library
 from pi_session_memory.memory.additions import additions
 from pi_session_memory.recall.cues import cues
@@ -25,11 +26,11 @@ class Replayed(msgspec.Struct, frozen=True):
 
 def replay(library: Library, recorded: Branch) -> Iterator[tuple[float, Replayed]]:
     """With the time of each. A request left before each reply, and after a last prompt that got none."""
-    branch, project = Branch(), library.project
-    branch.session_id, branch.folder = recorded.session_id, recorded.folder
+    branch, project = rewound(recorded), library.project
     library.open(branch)
-    originals = {entry.id: entry for entry in recorded.received}
-    entries = [originals[entry.id] for entry in recorded.entries if not isinstance(entry.record, Projection | Clearing)]
+    entries = [
+        it for it in recorded.entries if not isinstance(it.effect or it.record, Projection | Clearing | ContextEdit)
+    ]
 
     def append(entry: Entry) -> None:
         branch.receive([replace(entry, parent_id=branch.leaf)])
