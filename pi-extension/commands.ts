@@ -153,7 +153,8 @@ function choosing(topic: Topic): Run {
 			const rows = choices.map(({ id, about }) => stripVTControlCharacters(`${id}  ${about}`));
 			text = (await ctx.ui.select(`What should memory ${topic}?`, rows))?.split(" ", 1)[0] ?? "";
 		}
-		return text ? memory.change("change", { action: topic, text }) : "Nothing was changed.";
+		if (!text) return "Nothing was changed.";
+		return topic === "forget" ? memory.forget(text) : memory.change("change", { action: topic, text });
 	};
 }
 

@@ -20,7 +20,7 @@ const nameOf = (model: Model<Api> | undefined) => `${model?.provider}/${model?.i
 export class Generation {
 	/** The user let the question lapse, so this pass does not ask again. */
 	unanswered = false;
-	private readonly pi: ExtensionAPI;
+	private readonly pi: Pick<ExtensionAPI, "appendUsage">;
 	private readonly ctx: ExtensionContext;
 	private switchedOn?: AbortController;
 	private readonly consent = new Set<string>();
@@ -29,7 +29,7 @@ export class Generation {
 	private requests = 0;
 	private tokens = 0;
 
-	constructor(pi: ExtensionAPI, ctx: ExtensionContext, on: boolean) {
+	constructor(pi: Pick<ExtensionAPI, "appendUsage">, ctx: ExtensionContext, on: boolean) {
 		this.pi = pi;
 		this.ctx = ctx;
 		this.set(on);

@@ -51,7 +51,11 @@ export class Memory {
 		this.project = new Project(ctx.cwd);
 		if (config.scope === "project") this.library = new Library(this.project, ctx.sessionManager);
 		this.worker = new Worker(config, this.branch, this.project, (topic, message) => this.warn(topic, message));
-		this.generation = new Generation(pi, ctx, config.generation);
+		this.generation = new Generation(
+			{ appendUsage: (usage) => void (this.mayWrite && pi.appendUsage(usage)) },
+			ctx,
+			config.generation,
+		);
 		if (problem) this.warn("config", problem);
 		if (this.library) this.project.remember().catch((error) => this.warn("project", error.message));
 	}
@@ -107,8 +111,21 @@ export class Memory {
 	async change<M extends "pin" | "change">(method: M, params: Calls[M]["params"]): Promise<string> {
 		const changed = await this.project.change((): Promise<Changed> => this.ask(method, params));
 		if (changed.forgetting) this.append("forgetting", changed.forgetting);
+		await this.review([], this.terms).catch(() => {}); // the next request asks again
 		this.refresh(true);
 		return changed.message;
+	}
+
+	/** With no worker, an entry of this branch can still be withheld here. */
+	async forget(text: string): Promise<string> {
+		return this.change("change", { action: "forget", text }).catch((error: Error) => {
+			if (this.closed || (this.worker.connection && !this.worker.connection.failure)) throw error;
+			const entryId = text.replace(/^[[#]?(?:msg:)?|]$/g, "");
+			this.ownership.used ||= !!this.branch.get(entryId);
+			if (!this.branch.get(entryId) || !this.mayWrite) throw new Error(`nothing was forgotten: ${error.message}`);
+			this.append("retraction", { entryId });
+			return `With no worker, memory withholds msg:${entryId} on this branch only. It stays in Pi's session file.`;
+		});
 	}
 
 	/** Detached: sends the worker what is new, and runs a formation pass if it says that one is due. */
@@ -178,11 +195,7 @@ export class Memory {
 		const work = this.worker.forRequest(async (left, first) => {
 			// The session before this one is new to the cache, and is the likeliest to matter.
 			if (first) await within(left() / 2, this.library?.filling ?? Promise.resolve()).catch(() => {});
-			await replay.review(
-				messages,
-				terms,
-				async (entryIds) => (await this.worker.call("review", { entryIds, provider })).texts,
-			);
+			await this.review(messages, terms);
 			// What is left is shared between the index and the answer.
 			if (adding) answer = await this.worker.call("project", { provider, window, waitMs: Math.floor(left() / 2) });
 			if (adding && !answer?.projections?.every?.(isSound))
@@ -192,6 +205,15 @@ export class Memory {
 			() => answer,
 			(error) => void this.failed(error),
 		);
+	}
+
+	/** Has the worker review the saved text that needs it, and saves the outcome so that a resume repeats it. */
+	private async review(messages: Message[], terms: Terms): Promise<void> {
+		const { replay, leaf } = this.branch.follow();
+		const ask = async (entryIds: string[]) =>
+			(await this.worker.ask("review", { entryIds, provider: terms.provider })).texts;
+		const review = await replay.review(messages, terms, ask);
+		if (review && !this.closed && this.branch.intact(leaf)) this.append("review", review);
 	}
 
 	/** Without the edited files that no longer exist, which the worker cannot see. */

@@ -62,8 +62,10 @@ export function attach(messages: Message[], additions: (Place & { text: string }
 	const groups = Map.groupBy(additions, ({ at, trailing }) => 2 * at + Number(!trailing));
 	for (const [, group] of [...groups].sort(([a], [b]) => b - a)) {
 		const [{ at, trailing }, texts] = [group[0] as Place, group.map(({ text }) => text)];
-		const [next, previous] = [!trailing && joined(result[at], texts, []), joined(result[at - 1], [], texts)];
-		if (next) result[at] = next;
+		let following = at;
+		while (isDropped(result[following])) following++;
+		const [next, previous] = [!trailing && joined(result[following], texts, []), joined(result[at - 1], [], texts)];
+		if (next) result[following] = next;
 		else if (previous) result[at - 1] = previous;
 		else {
 			const timestamp = result[at - 1]?.timestamp ?? 0;
@@ -78,6 +80,11 @@ export function attach(messages: Message[], additions: (Place & { text: string }
 	}
 	return result;
 }
+
+/** Pi sends no reply that failed, was aborted or is empty, and mostly moves system messages to the front. */
+const isDropped = (message?: Message) =>
+	message?.role === "system" ||
+	(message?.role === "assistant" && (["error", "aborted"].includes(message.stopReason) || !message.content.length));
 
 const parts = (texts: string[]) => texts.map((text) => ({ type: "text" as const, text }));
 

@@ -1,6 +1,6 @@
 /**
  * Puts saved additions back into each request, byte for byte and in the same place. That needs no worker, unless
- * something was removed since one was made: then it goes out as the worker has reviewed it, or not at all.
+ * something was removed since one was made: then it stays out until the worker has reviewed it. Reviews are saved too.
  */
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -15,6 +15,13 @@ const REMOVED = "This reply quoted text that has since been removed. Ask again i
 export interface Terms {
 	revision?: number;
 	provider?: string;
+}
+
+/** By entry, the text that is left; null where nothing changed. */
+type Texts = Record<string, string | null>;
+
+export interface Review extends Terms {
+	texts: Texts;
 }
 
 interface Saved extends Terms {
@@ -32,7 +39,7 @@ export class Replay {
 	private removals = 0;
 	private readonly places = new Places();
 	private readonly replies = new Map<string, Saved>();
-	private reviewed = { under: "", texts: new Map<string, string>() };
+	private reviewed = { under: "", texts: new Map<string, string | null>() };
 
 	add(entry: SessionEntry): void {
 		const { id } = entry;
@@ -48,12 +55,14 @@ export class Replay {
 			this.projections.push({ id, removals, revision: data.revision, provider: data.provider, data });
 		if (message?.role === "toolResult") {
 			this.fresh ??= "result";
-			const { revision, provider } = (message.details ?? {}) as Terms;
-			// A script's output does not say under which terms it was made.
-			const scripted = message.nestedCalls?.calls?.some((call) => TOOLS.includes(call.name));
-			if (scripted) this.replies.set(keyOf(message), { id, removals: -1 });
-			if (TOOLS.includes(message.toolName)) this.replies.set(keyOf(message), { id, removals, revision, provider });
+			const { memorySources, revision, provider } = (message.details ?? {}) as Terms & { memorySources?: unknown };
+			// With no sources saved, nothing says under which terms a script's output was made.
+			const known = (TOOLS.includes(message.toolName) && !message.isError) || memorySources;
+			if (known || message.nestedCalls?.calls?.some((call) => TOOLS.includes(call.name)))
+				this.replies.set(keyOf(message), { id, removals: known ? removals : -1, revision, provider });
 		}
+		const review = stored<Review>(entry, "review");
+		if (review) this.accept(review);
 		if (removes(entry)) this.removals++;
 	}
 
@@ -63,16 +72,31 @@ export class Replay {
 		return saved.filter((it) => !this.stands(it, terms) && !this.textsUnder(terms).has(it.id)).map(({ id }) => id);
 	}
 
-	async review(messages: Message[], terms: Terms, ask: (entryIds: string[]) => Promise<string[]>): Promise<void> {
-		const [ids, texts] = [this.unreviewed(messages, terms), this.textsUnder(terms)];
-		for (const [nth, text] of (ids.length ? await ask(ids) : []).entries()) texts.set(ids[nth] ?? "", text);
+	/** Asks for the reviews that are due. Returns them to be saved, unless more was removed meanwhile. */
+	async review(
+		messages: Message[],
+		terms: Terms,
+		ask: (ids: string[]) => Promise<string[]>,
+	): Promise<Review | undefined> {
+		const [ids, { removals }] = [this.unreviewed(messages, terms), this];
+		if (!ids.length) return undefined;
+		const left = await ask(ids);
+		if (removals !== this.removals) return undefined;
+		const sent = new Map(this.projections.map(({ id, data }) => [id, textOf(data)]));
+		const texts = ids.map((id, nth) => [
+			id,
+			left[nth] && left[nth] === (sent.get(id) ?? left[nth]) ? null : (left[nth] ?? ""),
+		]);
+		const review = { ...terms, texts: Object.fromEntries(texts) };
+		this.accept(review);
+		return review;
 	}
 
 	/** `messages` without those replies of our tools that quote removed text. */
 	scrub(messages: Message[], terms: Terms): Message[] {
 		return messages.map((message) => {
 			const reply = this.replyIn(message);
-			const removed = reply && !this.stands(reply, terms) && !this.textsUnder(terms).get(reply.id);
+			const removed = reply && this.left(reply, terms) !== null;
 			return removed && message.role === "toolResult"
 				? { ...message, content: [{ type: "text", text: REMOVED }] }
 				: message;
@@ -82,12 +106,24 @@ export class Replay {
 	apply(messages: Message[], terms: Terms): Message[] {
 		const additions = this.projections.map((it) => ({
 			...this.places.find(messages, it.data.anchorId),
-			text: this.stands(it, terms) ? textOf(it.data) : (this.textsUnder(terms).get(it.id) ?? ""),
+			text: this.left(it, terms) ?? textOf(it.data),
 		}));
 		return attach(
 			this.scrub(messages, terms),
 			additions.filter(({ text }) => text),
 		);
+	}
+
+	private accept(review: Review): void {
+		const texts = this.textsUnder(review);
+		for (const [id, text] of Object.entries(review.texts ?? {}))
+			if (text === null || typeof text === "string") texts.set(id, text);
+	}
+
+	/** Null if all of it may be sent. */
+	private left(saved: Saved, terms: Terms): string | null {
+		const text = this.stands(saved, terms) ? null : this.textsUnder(terms).get(saved.id);
+		return text === undefined ? "" : text;
 	}
 
 	private replyIn(message: Message): Saved | undefined {
@@ -98,7 +134,7 @@ export class Replay {
 		return removals === this.removals && revision === (now.revision ?? 0) && (!provider || provider === now.provider);
 	}
 
-	private textsUnder({ revision, provider }: Terms): Map<string, string> {
+	private textsUnder({ revision, provider }: Terms): Map<string, string | null> {
 		const under = `${this.removals} ${revision} ${provider}`;
 		if (under !== this.reviewed.under) this.reviewed = { under, texts: new Map() };
 		return this.reviewed.texts;

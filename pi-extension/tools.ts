@@ -6,6 +6,7 @@ import type { Memory } from "./memory.ts";
 import type { Calls, Text } from "./protocol.ts";
 
 type Depth = NonNullable<Calls["hydrate"]["params"]["depth"]>;
+type Details = Awaited<ReturnType<typeof reply>>["details"];
 
 const [SEARCH, HYDRATE] = ["search_session_memory", "hydrate_session_memory"];
 export const TOOLS = [SEARCH, HYDRATE];
@@ -19,7 +20,24 @@ async function reply(answer: Promise<Text>) {
 	};
 }
 
+/** A script's output may retell our replies in any form, so it is saved with their sources and the earliest terms. */
+function followScripts(pi: ExtensionAPI): void {
+	const quoted = new Map<string, Details>();
+	pi.on("tool_result", ({ toolCallId, parentToolCallId, toolName, details }) => {
+		const inner = quoted.get(toolCallId);
+		const own = inner ?? (TOOLS.includes(toolName) ? (details as Details | undefined) : undefined);
+		quoted.delete(toolCallId);
+		if (parentToolCallId && own?.memorySources) {
+			const earlier = quoted.get(parentToolCallId) ?? own;
+			const memorySources = [...new Set([...(earlier.memorySources ?? []), ...own.memorySources])];
+			quoted.set(parentToolCallId, { ...earlier, memorySources, provider: earlier.provider || own.provider });
+		}
+		return inner && { details: { ...(details as object), ...inner } };
+	});
+}
+
 export function registerTools(pi: ExtensionAPI, current: () => Memory): void {
+	followScripts(pi);
 	pi.registerTool({
 		name: SEARCH,
 		label: "Search memory",
