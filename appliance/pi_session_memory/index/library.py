@@ -3,9 +3,10 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.project import Project
@@ -16,7 +17,10 @@ from pi_session_memory.index.embedding import Embedding
 from pi_session_memory.index.live import Live
 from pi_session_memory.index.segment import total
 from pi_session_memory.index.shelf import Shelf
+from pi_session_memory.index.store import FAILURES
 from pi_session_memory.index.view import View
+
+T = TypeVar("T")
 
 
 class Library:
@@ -85,6 +89,18 @@ class Library:
             yield
         finally:
             self._calm.set()
+
+    def reading(self, work: Callable[[], T]) -> T:
+        """What `work` gives; without the stored sessions, if their cache fails under it."""
+        shelf = self.archive.shelf if self.archive else None
+        try:
+            return work()
+        except FAILURES:
+            if self.archive is None:
+                raise
+            if shelf is self.archive.shelf:  # else it was only closed meanwhile
+                self.archive.give_up()
+            return work()
 
     @property
     def now(self) -> float:

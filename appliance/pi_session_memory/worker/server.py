@@ -4,13 +4,14 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import NoReturn
 
 import msgspec
 
 from pi_session_memory.errors import Error, LimitError, RequestError, VersionError
 from pi_session_memory.worker.lifetime import MAX_LINE_BYTES, Stdio, log_failure
-from pi_session_memory.worker.memory import Later, Memory
+from pi_session_memory.worker.memory import Memory
 from pi_session_memory.worker.protocol import VERSION, Failure, Reply, Request
 
 
@@ -41,11 +42,11 @@ class Server:
         self._reply(id if isinstance(id, int) else None, lambda: self._memory.answer(_request(raw)))
 
     def _reply(self, id: int | None, work: Callable[[], object]) -> None:
-        """Send what `work` gives. If that is more work, it is slow, and goes to the background."""
+        """Send what `work` gives, or if that is still being worked out, send it when it is."""
         try:
             result = work()
-            if isinstance(result, Later):
-                result.lane.submit(self._reply, id, result.work)
+            if isinstance(result, Future):
+                result.add_done_callback(lambda done: self._reply(id, done.result))
             else:
                 archive = self._memory.library.archive
                 self._send(Reply(VERSION, id, result, rescan=bool(archive and archive.damaged)))
