@@ -30,4 +30,4 @@ def errors_in(event: Event) -> list[ErrorLine]:
     # What such a command prints is some file's text, but for the complaints of its own programs.
     speakers = tuple(f"{name}:" for name in (*programs(action.target), *_SHELLS))
     said = (line[0] for line in _COMPLAINT.finditer(f"\n{event.text[:END_CHARS]}"))
-    return error_lines("".join(line for line in said if line.startswith(speakers, 1)), failed=False)
+    return error_lines("".join(line for line in said if line.startswith(speakers, 1)), failed=True)

@@ -23,7 +23,7 @@ from pi_session_memory.history.shell import gist
 from pi_session_memory.index.compression import deflate, from_planes, in_planes, inflate
 from pi_session_memory.index.passages import PROSE, Kind, passages, regions
 from pi_session_memory.text.conversation import asks, is_tentative, narrates
-from pi_session_memory.text.paths import key_of, named_paths
+from pi_session_memory.text.paths import key_of, typed_paths
 from pi_session_memory.text.sentences import Span
 from pi_session_memory.text.terms import packed_terms
 
@@ -148,7 +148,7 @@ def _source(event: Event) -> str:
 def _keys(event: Event, kind: Kind) -> bytes:
     """What a reminder looks a page up by: the paths that the user names, and the errors in a result."""
     if kind == Kind.USER:
-        return array("I", map(key_of, named_paths(event.text))).tobytes()
+        return array("I", map(key_of, typed_paths(event.text))).tobytes()
     errors = errors_in(event) if kind in (Kind.OUTPUT, Kind.RESULT) else []
     return array("I", [key for error in errors for key in error.keys]).tobytes()
 

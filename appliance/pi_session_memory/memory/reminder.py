@@ -5,6 +5,7 @@ Most results bring none. That is decided from their own text and a look-up by ke
 
 import posixpath
 from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from pi_session_memory.memory.block import Recall, Scored
 from pi_session_memory.recall.candidates import Scope
 from pi_session_memory.recall.cues import Cue
 from pi_session_memory.recall.failures import what_followed
+from pi_session_memory.recall.lint_rules import rule_terms
 from pi_session_memory.recall.mentions import mentions
 from pi_session_memory.recall.packing import Pack
 from pi_session_memory.recall.pipeline import group
@@ -51,7 +53,7 @@ def _known_errors(library: Library, entry: Entry) -> list[ErrorLine]:
     anchors = (branch.get(sent.anchor_id) for sent in branch.ledger.projections if sent.kind == "reminder")
     reminded = {tuple(error.keys) for anchor in anchors if anchor for error in errors_of(anchor)}
     errors = [error for error in errors if tuple(error.keys) not in reminded]
-    keys = {key for error in errors for key in error.keys}
+    keys = {key for error in errors for key in (*error.keys, *rule_terms(error))}
     return errors if _is_stored(library, keys) or _is_compacted(library, keys) else []
 
 
@@ -99,13 +101,12 @@ def _out_of_sight(library: Library) -> list[Scope]:
 def _add_failure(pack: Pack, library: Library, cue: Cue, errors: list[ErrorLine]) -> bool:
     if library.branch.compaction:
         library.catch_up(CATCH_UP_SECONDS)
-    groups = what_followed(errors, _views(library), library.branch.position[cue.entries[0].id])
-    if not groups or all(map(pack.is_shown, groups[0])) or not pack.add(groups[0]):
-        return False
-    for items in groups[1:]:
-        if not pack.is_shown(items[0]) and not pack.repeats(items[0]):
+    told = what_followed(errors, _views(library), library.branch.position[cue.entries[0].id])
+    told = [groups[1:] for groups in told if not all(map(pack.is_shown, groups[0])) and pack.add(groups[0])]
+    for items in chain.from_iterable(zip_longest(*told)):
+        if items and not pack.is_shown(items[0]) and not pack.repeats(items[0]):
             pack.add(items, 0.0)
-    return True
+    return bool(told)
 
 
 def _add_words(pack: Pack, library: Library, path: str) -> bool:

@@ -29,7 +29,7 @@ class Step(NamedTuple):
 class Episode(msgspec.Struct, frozen=True):
     view: View
     row: int  # that holds the error
-    error: str
+    error: ErrorLine
     failure: Step
     steps: tuple[Step, ...] = ()  # what was run or written next, up to `ending`
     ending: Step | None = None  # the try that got past the error, or that met it again
@@ -40,6 +40,16 @@ class Episode(msgspec.Struct, frozen=True):
         """Whether it ends with the very command that failed."""
         target = self.view.shelf.target
         return self.ending is None or bool(target[self.ending.row] == target[self.failure.row])
+
+    @property
+    def is_in_sight(self) -> bool:
+        return bool(self.view.in_context[self.row])
+
+    @property
+    def edits(self) -> list[Step]:
+        """The steps that wrote a file that the error names."""
+        writes = (step for step in self.steps if step.action.verb == "write")
+        return [step for step in writes if f"{step.action.target.rpartition('/')[2]}:" in self.error.text]
 
     @property
     def changed(self) -> bool:
@@ -53,7 +63,7 @@ def episode(view: View, row: int, keys: set[int], again: Places) -> Episode | No
     error = next((error for error in errors if keys.intersection(error.keys)), None)
     if error is None or (failure.action.verb != "run" and failure.action.outcome != "failed"):
         return None
-    found, past = Episode(view, row, error.text, failure), None
+    found, past = Episode(view, row, error, failure), None
     rows = _results(view, _pages(view, row).stop, min(row + MOST_ROWS, int(shelf.bounds[shelf.session[row] + 1])))
     view.pages(rows)  # in one query
     for at in rows:
@@ -69,7 +79,7 @@ def episode(view: View, row: int, keys: set[int], again: Places) -> Episode | No
         # Another error may only hide this one, unless neither the command nor a file was changed.
         untouched = ended.is_repeat and all(done.action.verb != "write" for done in found.steps)
         if retry and (untouched or is_clean(view, step)):
-            return ended if not error.in_code or (found.steps and ended.is_repeat) else None
+            return ended if not error.in_code or _mends_code(ended) else None
         past = past or (ended if retry and not error.in_code else None)
         found = replace(found, steps=(*found.steps, step))
     return past or found
@@ -119,6 +129,11 @@ def _is_retry(action: Action, failed: Action, error: ErrorLine) -> bool:
     if action.verb == failed.verb == "run":
         return tries_again(action.target, failed.target, error.text)
     return action.tool == failed.tool
+
+
+def _mends_code(episode: Episode) -> bool:
+    """A narrower check also makes a finding go away, so its file must have been written, or the check be the same."""
+    return bool(episode.edits) or (episode.is_repeat and episode.changed)
 
 
 def _changes_something(action: Action) -> bool:

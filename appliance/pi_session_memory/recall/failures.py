@@ -1,44 +1,66 @@
 """The earlier times that the project met an error, and which of them are worth telling."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
+from pi_session_memory.history.commands import name_of
 from pi_session_memory.index.passages import Kind
 from pi_session_memory.index.view import Places, View
-from pi_session_memory.recall.episodes import Episode, episode
-from pi_session_memory.recall.items import Item, marked
-from pi_session_memory.recall.retelling import error_item, explanation, remedy, step_item
+from pi_session_memory.recall.episodes import Episode, Step, episode, is_clean
+from pi_session_memory.recall.items import Item
+from pi_session_memory.recall.lint_rules import said_of_rule
+from pi_session_memory.recall.retelling import code_fix, error_item, explanation, remedy, step_item
 from pi_session_memory.text.errors import ErrorLine
 
 NEWEST, OLDEST = 5, 2  # of the failures that match, so many are followed up
 MOST_TRIES = 3
+MOST_RULES = 3
 NEXT_RESULT = 3  # rows: a reply, its call and the result
 
 Groups = list[list[Item]]  # each goes in whole or not at all, and none without the first
 
 
-def what_followed(errors: Sequence[ErrorLine], views: Sequence[View], end: int) -> Groups:
-    """Only the open session's entries before the position `end` count. Nothing, if the model can see the remedy."""
-    remedies: Groups = []
+def what_followed(errors: Sequence[ErrorLine], views: Sequence[View], end: int) -> list[Groups]:
+    """For the failure, and for each lint rule in it. In the open session, what lies before the position `end`."""
+    rules: dict[str, ErrorLine] = {}
+    for error in errors:
+        if error.rule and len(rules) < MOST_RULES:
+            rules.setdefault(error.rule, error)
+    done = _what_was_done([error for error in errors if not error.rule], views, end)
+    return [groups for groups in (done, *(_for_rule(error, views, end) for error in rules.values())) if groups]
+
+
+def _for_rule(error: ErrorLine, views: Sequence[View], end: int) -> Groups:
+    """The best words on it, the latest edit that satisfied it, and any more words."""
+    keys = {error.cause}
+    mended = [it for it in _episodes({view: _holding(view, keys, end) for view in views}, keys) if it.solved]
+    if any(it.is_in_sight for it in mended):
+        return []
+    explained = [item for it in reversed(mended) for item in explanation(it, strictly=True)]
+    said = [*explained[:1], *said_of_rule(error, views)]
+    return [[item] for item in (*said[:1], *islice(filter(None, map(code_fix, mended)), 1), *said[1:])]
+
+
+def _what_was_done(errors: Sequence[ErrorLine], views: Sequence[View], end: int) -> Groups:
+    """The strictest match that tells something decides. Nothing, if the model can see the remedy."""
+    rerun: Groups = []  # passed with no change that we can see, and with no word on why
     unsolved: Groups = []
     for way, mark in (("same", "the same error"), ("alike", "a like error"), ("cause", "a like error")):
         keys = {getattr(error, way) for error in errors} - {0}
         hits = {view: _holding(view, keys, end) for view in views}
         found = list(_episodes(hits, keys))
         mended = [it for it in found if it.solved]
-        if any(it.ending and it.view.in_context[it.ending.row] for it in mended):
-            return remedies
-        if explained := [it for it in mended if explanation(it)]:
-            latest = next(it for it in mended if it.changed or explanation(it))
-            if remedies:  # a stricter match had no words with it
-                return [*remedies[:1], [error_item(explained[-1], mark), explanation(explained[-1])[0]], *remedies[1:]]
-            return _solved(latest, explained[-1], mark)
-        if (told := [it for it in mended if it.changed] or mended * (way == "same")) and not remedies:
-            remedies = _solved(told[0], told[0], mark)
-        if way == "same" and (past := [it for it in found if not it.view.in_context[it.row]]) and not mended:
+        if any(it.is_in_sight for it in mended):
+            return []
+        if telling := [it for it in mended if it.changed or explanation(it)]:
+            return _solved(telling[0], next(filter(explanation, reversed(telling)), telling[0]), mark)
+        if way == "same" and mended:
+            rerun = _solved(mended[0], mended[0], mark)
+        elif way == "same" and (past := [it for it in found if not it.is_in_sight]):
             unsolved = _unsolved(past[0], hits[past[0].view], keys)
-    return remedies or unsolved
+    return rerun or unsolved
 
 
 def _holding(view: View, keys: set[int], end: int) -> Places:
@@ -71,16 +93,25 @@ def _solved(latest: Episode, first: Episode, mark: str) -> Groups:
 
 
 def _unsolved(last: Episode, hits: Places, keys: set[int]) -> Groups:
-    """The tries that ended in the same error, and what the assistant made of it in the end."""
+    """The tries that ended in the same error, what was run in their place, and what the assistant made of it."""
     view, tries = last.view, list[Item]()
     session = hits[(view.shelf.session[hits] == view.shelf.session[last.row]) & (hits <= last.row)]
     for row in session[-MOST_TRIES - 1 :].tolist():
         if (it := episode(view, row, keys, hits)) and it.ending and not it.solved and it.changed:
             steps = it.steps[-1:] if it.is_repeat else [it.ending]
-            tried = (step_item(it, step, "tried in vain: the same error followed") for step in steps)
-            tries += [marked(item, also=[view.ref(it.ending.row).source]) for item in tried]
-    said = explanation(last, strictly=True)
-    if not tries and not (said and last.failure.action.outcome == "failed"):
+            tries += [step_item(it, step, "tried in vain: the same error followed", it.ending) for step in steps]
+    # Another use of the same program, straight away, is most likely a way around.
+    near = [step for step in last.steps[:1] if last.ending is None and step.row - last.row <= NEXT_RESULT]
+    instead = [
+        step_item(last, step, "run next, with no error")
+        for step in near
+        if step.action.verb == "run" and _program(step) == _program(last.failure) and is_clean(view, step)
+    ]
+    if last.error.in_code or not (told := [*instead, *tries[::-1], *explanation(last, strictly=bool(last.ending))]):
         return []
-    first, *rest = [*tries[::-1], *said]
-    return [[error_item(last, "the same error, with no fix seen"), first], *([item] for item in rest)]
+    mark = "the same error" if instead else "the same error; no fix was seen"
+    return [[error_item(last, mark), told[0]], *([item] for item in told[1:])]
+
+
+def _program(step: Step) -> str:
+    return name_of(step.action.target).partition(" ")[0]

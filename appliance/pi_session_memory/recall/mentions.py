@@ -5,13 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from pi_session_memory.index.passages import Kind
-from pi_session_memory.index.statements import TYPED_CHARS
 from pi_session_memory.index.view import Passage, View
-from pi_session_memory.text.paths import keys_for, named_paths, names
+from pi_session_memory.text.paths import TYPED_CHARS, keys_for, named_paths, names, typed_paths
 
 MOST_READ = 12  # pages, the newest
 MOST_MESSAGES = 3
-MOST_PATHS = 5  # a message with more is a plan or a paste, as a long one is
 WHOLE_CHARS = 400  # in a message this short, the next sentence is still about the path
 
 
@@ -22,8 +20,9 @@ def mentions(view: View, path: str) -> Iterator[list[Passage]]:
     rows = rows[(shelf.kind[rows] == Kind.USER) & (shelf.chars[rows] <= TYPED_CHARS)]
     seen: set[int] = set()
     for row in rows[np.argsort(shelf.time[rows], kind="stable")][::-1][:MOST_READ].tolist():
-        passages = view.passages([row]) if len({*named_paths(view.event(row).text)}) <= MOST_PATHS else []
-        naming = [it for it in passages if any(names(named, path) for named in named_paths(it.text))]
+        named = {it for it in typed_paths(view.text(row)) if names(it, path)}
+        passages = view.passages([row]) if named else []
+        naming = [it for it in passages if named.intersection(named_paths(it.text))]
         if naming and naming[0].digest not in seen and len(seen) < MOST_MESSAGES:
             seen.add(naming[0].digest)
             yield passages if shelf.chars[row] <= WHOLE_CHARS else naming[:2]

@@ -1,6 +1,8 @@
 """An episode as items: the error, what was done about it, and what the assistant said of it."""
 
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 
 import numpy as np
 
@@ -16,12 +18,14 @@ COMMAND_CHARS = 160
 LEAD_CHARS = 40  # shown before the first change in a long command
 MOST_SHOWN = 3  # steps, or passages of an explanation
 MOST_READ = 3  # pages of prose, at each end of an episode
+ANNOUNCEMENT_TERMS = 5  # as in "Let me fix the lint issues:"
 FEWEST_SHARED = 2  # terms, for words to be about an error when their place does not show it
 
 
 def error_item(episode: Episode, mark: str) -> Item:
     """The model has the whole line before it, so its end is enough."""
-    text = episode.error if len(episode.error) <= ERROR_CHARS else f"…{episode.error[-ERROR_CHARS:]}"
+    line = episode.error.text
+    text = line if len(line) <= ERROR_CHARS else f"…{line[-ERROR_CHARS:]}"
     return marked(excerpt(episode.view, episode.row, text, 0, 0), mark)
 
 
@@ -34,24 +38,36 @@ def remedy(episode: Episode) -> list[list[Item]]:
     last, about = step_item(episode, ending, mark), _about(episode)
     steps = [
         step_item(episode, step, "done before that" if is_clean(view, step) else "done before that; met another error")
-        for step in episode.steps[:MOST_SHOWN] + episode.steps[MOST_SHOWN:][-MOST_SHOWN:]
+        for step in episode.edits[:MOST_SHOWN] or episode.steps[:MOST_SHOWN] + episode.steps[MOST_SHOWN:][-MOST_SHOWN:]
     ]
     steps.sort(key=lambda item: len(about.intersection(subject(f"{item.origin} {item.text}"))), reverse=True)
-    needed = int(episode.is_repeat)
+    needed = int(episode.is_repeat or episode.error.in_code)
     return [[last, *steps[:needed]], *([item] for item in steps[needed:MOST_SHOWN])]
 
 
-def step_item(episode: Episode, step: Step, mark: str) -> Item:
+def code_fix(episode: Episode) -> Item | None:
+    """The step that met a linter's finding: the edit of the line that it quoted, or the only one that can have."""
+    view, error, ending = episode.view, episode.error, episode.ending
+    assert ending is not None
+    quoted = view.text(episode.row).partition(error.text)[2].lstrip().partition("\n")[0][-LEAD_CHARS:].strip()
+    steps = episode.edits or episode.steps
+    found = [step for step in steps if len(steps) == 1 or (quoted and quoted in view.text(_call(episode, step) - 1))]
+    return step_item(episode, found[0], f"after which {error.rule} was silent", ending) if found else None
+
+
+def step_item(episode: Episode, step: Step, mark: str, witness: Step | None = None) -> Item:
+    """The result of the `witness`, or else the step's own, is what the mark rests on."""
     view, action, failed = episode.view, step.action, episode.failure.action
     call = _call(episode, step)
-    text = action.target if action.verb == "run" else view.text(call) if call != step.row else action.target
-    same = next((at for at, pair in enumerate(zip(text, failed.target, strict=False)) if len({*pair}) > 1), 0)
-    if same > COMMAND_CHARS - LEAD_CHARS:
-        text = f"{text[:LEAD_CHARS]} … {text[same - LEAD_CHARS :]}"
+    text = action.target if action.verb == "run" or call == step.row else view.text(call)
+    if action.verb == "run" and (same := _common_start(text, failed.target)) > COMMAND_CHARS - LEAD_CHARS:
+        text = f"{text[:LEAD_CHARS]} … {text[same - LEAD_CHARS :]}" if text != failed.target else text
+    if view.heading(call).side == "new" and view.heading(call - 1).side == "old":
+        text = text[text.rfind("\n", 0, _common_start(text, view.text(call - 1))) + 1 :] or text
     if action.folder not in ("", failed.folder):
         text = f"cd {action.folder} && {text}"
     text = text if len(text) <= COMMAND_CHARS else f"{text[:COMMAND_CHARS]}…"
-    return marked(excerpt(view, call, text.strip(), 0, 0), mark, [view.ref(step.row).source])
+    return marked(excerpt(view, call, text.strip(), 0, 0), mark, [view.ref((witness or step).row).source])
 
 
 @lru_cache(maxsize=16)
@@ -61,15 +77,19 @@ def explanation(episode: Episode, *, strictly: bool = False) -> list[Item]:
     end = episode.ending.row if episode.ending else episode.row
     rows = np.arange(episode.row, shelf.rows_in_turn(int(shelf.turn[end])).stop)
     rows = rows[(shelf.kind[rows] == Kind.REPLY) | (shelf.kind[rows] == Kind.INTERIM)]
-    during, after = rows[rows < end].tolist(), rows[rows > end][:1].tolist()
+    during, after = rows[rows < end].tolist(), rows[rows > end][: not episode.error.in_code].tolist()
+    # With no other try, only the very next words are known to be about the failure.
+    next_entry = view.entry_rows(episode.row).stop
+    beside = [] if strictly else during[:1] + during[-1:] if episode.ending else [next_entry]
     about = _about(episode)
     if episode.ending and not episode.is_repeat:
         about |= set(subject(episode.ending.action.target)) - set(subject(episode.failure.action.target))
 
     def worth(passage: Passage) -> float:
-        shared = len(about.intersection(subject(passage.text)))
-        traits = view.page(passage.row).passages[passage.number]["traits"]
-        near = not strictly and passage.row in during[:1] + during[-1:]
+        own, traits = subject(passage.text), view.page(passage.row).passages[passage.number]["traits"]
+        shared = len(about.intersection(own))
+        says_more = shared or not traits & NARRATION or len(own) > ANNOUNCEMENT_TERMS
+        near = says_more and passage.row in beside
         doubt = (bool(traits & NARRATION) + bool(traits & TENTATIVE)) / 2
         return shared + FEWEST_SHARED * near - doubt if near or shared >= FEWEST_SHARED else 0
 
@@ -78,8 +98,13 @@ def explanation(episode: Episode, *, strictly: bool = False) -> list[Item]:
     return [item_of(passage) for score, passage in scored[:MOST_SHOWN] if score]
 
 
+def _common_start(text: str, other: str) -> int:
+    return sum(1 for _ in takewhile(bool, map(eq, text, other)))
+
+
 def _about(episode: Episode) -> set[str]:
-    return set(subject(episode.error))
+    """The terms of the error, without those that it has from the command."""
+    return set(subject(episode.error.message)) - set(subject(episode.failure.action.target))
 
 
 def _call(episode: Episode, step: Step) -> int:

@@ -21,13 +21,14 @@ _CAUSE = re.compile(
     r"|connection refused|could not resolve host|network is unreachable|address already in use|no matches found:"
     r"|failed to verify certificate|certificate verify failed|externally-managed-environment"
 )
-# A line is only read if it holds one of these, or starts with an error's code or a place in a source file.
+# A line is only read if it holds one of these, an error's code or a place in a source file.
 _TELLING = """error|err!|fail|fatal|panic|exception|abort|not |n't |cannot|no |unable|denied|refused|reject|invalid
 |illegal|unknown|unrecogni|unsupported|unreachable|unauthori|forbidden|missing|deprecated|timed out|already|too many
 |read-only|✗|✖""".replace("\n", "").split("|")
 _CODE = r"[A-Z]{1,5}\d{3,5}\b"
 _PLACE = r"[\w./-]+\.\w+(?::\d+|\(\d+,\d+\))"
-_OPENING = re.compile(rf"\n(?:{_CODE}|{_PLACE}:\d)")
+_SIGNS = re.compile(rf"\n{_CODE}"), re.compile(r":\d+:\d+: ")
+_FINDING = re.compile(rf"{_PLACE}:\d+: ")
 _WRONG = re.compile(
     r"(?<![\w/-])(?:errors?|fail(?:s|ed|ure)?|fatal|panic|abort(?:ed|ing)|can(?:not|'t)|(?:could|does|did|is) ?n[o']t"
     r"|unable to|denied|refused|rejected|invalid|illegal|unknown \w+|unrecogni[sz]ed|unsupported|unauthori[sz]ed"
@@ -41,7 +42,8 @@ _REPORT = re.compile(
 _FROM_A_PROGRAM = re.compile(r"[\w./()-]+(?::\d+| \S+)?: ")
 _DIAGNOSTIC = re.compile(rf"\s*{_PLACE}|\W*(?:Type|Attribute|Name|Key|Index|Value|Syntax|Reference)Error")
 _PLACE_BELOW = re.compile(r".*\n *--> ")
-_LINT_RULE = re.compile(r" \([a-z]\w+\)\Z")
+_LINT_RULE = re.compile(r"(?<= \()(?!typecheck)[a-z][\w-]+(?=\)\Z)|(?<=\d: )[A-Z]{1,4}\d{3,4}(?= )")
+_FIX = re.compile(r"\b(?:fix|add|remov|replac|renam|wrap|us|switch|mov|extract|want|need)(?:e|e?s|p?ed|p?ing)?\b|→", re.I)
 # A test's or a build's verdict, which is the same whatever the cause.
 _VERDICT = re.compile(
     r"\A\W*FAIL|\bFAILED\b|\.\.\.Failed|[✗✖]|(?i:\b[1-9]\d* (?:failed|failing|errors?|issues?|problems?)\b"
@@ -56,8 +58,9 @@ _NO_TROUBLE = re.compile(
     r"|\A *\d* *\||\A *\d+ [+-] "  # or it is source code that a compiler quotes
 )
 _TIMEOUT = "command timed out"
-_COLOUR = re.compile(r"\x1b[\[(][\d;]*[A-Za-z]")
-_TIMESTAMP = re.compile(r"\A.{0,80}?\d\d:\d\d:\d\d\S* +(?:##\[\w+\])?")
+_COLOUR = re.compile(r"(?:\x1b|\^\[)[\[(][\d;]*[A-Za-z]")
+# What a log or a task runner puts before each line.
+_MARGIN = re.compile(r"\A(?:.{0,80}?\d\d:\d\d:\d\d\S* +(?:##\[\w+\])?)?(?:\[[a-z][\w:.-]*\] )?")
 _FOLDERS = re.compile(r"(?<![\w.~@-])[\w.~@-]*/(?:[\w.~@-]+/)*(?=[\w.])")
 _VARYING = re.compile(rf"(?<![\w-])(?!{_CODE})(?=[\w-]*\d)[\w-]+")
 _NAME = re.compile(r"""(?<!\w)(["'`]).*?\1|(?<!\S)\S*(?:[_/=*-]|\.\w|[a-z][A-Z])\S*""")
@@ -75,8 +78,13 @@ class ErrorLine(NamedTuple):
     text: str
     same: int = 0  # but for numbers and folders
     alike: int = 0  # but for the names in it
-    cause: int = 0
+    cause: int = 0  # a trouble of the machine, or a linter's rule
     in_code: bool = False  # a compiler's or a linter's finding
+    rule: str = ""
+
+    @property
+    def message(self) -> str:
+        return _message(self.text)
 
     @property
     def keys(self) -> list[int]:
@@ -98,11 +106,15 @@ def error_lines(output: str, *, failed: bool, program: str = "") -> list[ErrorLi
     return found
 
 
+def tells_of_a_fix(text: str) -> bool:
+    return _FIX.search(text) is not None
+
+
 def _telling(output: str) -> Iterator[tuple[str, bool]]:
     """The lines worth reading, each with whether the next one points into a source file."""
     lower = output.lower()
     lower = lower if len(lower) == len(output) else output
-    places = [opening.start() for opening in islice(_OPENING.finditer(f"\n{output}"), END_LINES)]
+    places = [found.end() - 2 for sign in _SIGNS for found in islice(sign.finditer(f"\n{output}"), 2 * END_LINES)]
     for word in _TELLING:
         at = -1
         for _ in range(END_LINES):
@@ -119,27 +131,36 @@ def _telling(output: str) -> Iterator[tuple[str, bool]]:
 
 @lru_cache(maxsize=1024)
 def _read(line: str, failed: bool, in_code: bool) -> ErrorLine | None:
-    line = _TIMESTAMP.sub("", line)
+    line = _MARGIN.sub("", line)
     lower = line.lower()
-    if not _CAUSE.search(lower):
+    if not _CAUSE.search(lower) and not (_FINDING.match(line) and _LINT_RULE.search(line)):
         if _VERDICT.search(line):
             return ErrorLine(line.strip())
         if _NO_TROUBLE.search(lower):
             return None
         worded = (failed or _FROM_A_PROGRAM.match(line)) and _WRONG.search(lower)
-        if not (worded or _REPORT.match(line) or _OPENING.match(f"\n{line}")):
+        if not (worded or _REPORT.match(line) or _FINDING.match(line)):
             return None
     return _keyed(line.strip(), in_code=in_code or _DIAGNOSTIC.match(line) is not None)
 
 
 def _keyed(line: str, *, in_code: bool) -> ErrorLine:
+    trouble, message = _CAUSE.search(line.lower()), _message(line)
+    rule = found[0] if in_code and (found := _LINT_RULE.search(line)) else ""
+    cause = trouble[0] if trouble else rule
+    return ErrorLine(
+        line,
+        same=_key("same", _telling_terms(_FOLDERS.sub("", message)), FEWEST_CODE_TERMS if in_code else FEWEST_TERMS),
+        alike=0 if in_code else _key("alike", _telling_terms(_NAME.sub("", message)), FEWEST_PLAIN_TERMS),
+        cause=_key("cause", {cause}, 0) if cause else 0,
+        in_code=in_code and not trouble,
+        rule=rule,
+    )
+
+
+def _message(line: str) -> str:
     """Each layer of a program puts its own words before an error, so only the last two clauses count."""
-    cause = _CAUSE.search(line.lower())
-    message = ": ".join(re.sub(rf"\A{_PLACE}\S*", "", line).split(": ")[-2:])
-    same = _key("same", _telling_terms(_FOLDERS.sub("", message)), FEWEST_CODE_TERMS if in_code else FEWEST_TERMS)
-    plain = _telling_terms(_NAME.sub("", message)) if not in_code or _LINT_RULE.search(line) else set()
-    keys = same, _key("alike", plain, FEWEST_PLAIN_TERMS), _key("cause", {cause[0]}, 0) if cause else 0
-    return ErrorLine(line, *keys, in_code and not cause)
+    return ": ".join(re.sub(rf"\A{_PLACE}\S*", "", line).split(": ")[-2:])
 
 
 def _telling_terms(message: str) -> set[str]:

@@ -2,18 +2,30 @@
 
 import re
 
+from pi_session_memory.text.own_words import statements
 from pi_session_memory.text.terms import term_id
 
+TYPED_CHARS = 2_000
+MOST_PATHS = 8
 MOST_STEPS = 8  # of a path, from its end
 
 _NAMED = re.compile(
-    r"(?<![\w./:~-])(?:~?[\w.-]*/[\w./-]*|[\w.-]*\.[A-Za-z]\w*|[A-Z]\w+file|[A-Z]{6,})(?![\w/-]|:\d|://)", re.ASCII
+    r"(?<![\w./:~-])(?!\.\./)(?>~?[\w.-]*/[\w./-]*|[\w.-]*\.[A-Za-z]\w*|[A-Z]\w+file|[A-Z]{6,})"
+    r"(?![\w-]|:\d|://|\]\(|(?<=/)\n )",
+    re.ASCII,
 )
 
 
 def named_paths(text: str) -> list[str]:
-    """Without those that go on with a line's number, as in a pasted error."""
+    """Without those outside the project, or as a review or an error has them: linked, wrapped or with a line."""
     return [path for found in _NAMED.findall(text) if _steps(path := found.rstrip("."))]
+
+
+def typed_paths(message: str) -> list[str]:
+    """Those in the user's own sentences. A long message, or one that names many, is a plan or a paste."""
+    if len(message) > TYPED_CHARS or not 0 < len({*named_paths(message)}) <= MOST_PATHS:
+        return []
+    return [path for sentence in statements(message) for path in named_paths(sentence)]
 
 
 def key_of(named: str) -> int:
@@ -31,7 +43,7 @@ def names(named: str, path: str) -> bool:
     said, steps = _steps(named), _steps(path)
     if said[-len(steps) :] == steps or steps[-len(said) :] == said:
         return True
-    if "/" not in named:
+    if "/" not in named or path.startswith("/") or (named.startswith("./") and not named.endswith("/")):
         return named.isupper() and [steps[-1].partition(".")[0]] == said
     return any(steps[start : start + len(said)] == said for start in range(len(steps)))
 
