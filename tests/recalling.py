@@ -67,6 +67,14 @@ def store(library, paths):
     library.announce_stored()
 
 
+def cached(library):
+    """All the text in the cache: its pages, whether or not a session holds them, and its files' bytes."""
+    store = library.archive.writer
+    pages = store.read([page for page, _ in store.named("")]).values()
+    files = (file.read_bytes().decode("latin-1") for file in library.archive.folder.iterdir())
+    return "".join([*(repr(page.body) for page in pages), *files])
+
+
 def follow(library, session):
     """Catch up with a session that has grown or moved."""
     library.branch.receive(map(parse_entry, session.entries))

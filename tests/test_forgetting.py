@@ -4,13 +4,10 @@
 
 import itertools
 import json
-import sqlite3
-import zlib
-from contextlib import closing
 
 import pytest
 from building import START, Session
-from recalling import added, follow, library_of, store  # noqa: F401
+from recalling import added, cached, follow, library_of, store  # noqa: F401
 
 from pi_session_memory.errors import LimitError, NotFoundError, RequestError
 from pi_session_memory.history import edits
@@ -162,14 +159,6 @@ def test_a_summary_that_may_retell_a_forgotten_entry_is_not_recalled(library_of,
     assert "Bluefinch" not in found(library_of(session, project=first.project), "launch codename")
 
 
-def cached(library):
-    """Every byte of the cache, with its pages unpacked."""
-    (path,) = library.archive.folder.glob("*.sqlite")
-    with closing(sqlite3.connect(path)) as database:
-        pages = [zlib.decompress(body) for (body,) in database.execute("SELECT body FROM pages")]
-    return b"".join([*pages, *(file.read_bytes() for file in library.archive.folder.iterdir())])
-
-
 @pytest.mark.parametrize("is_open", [False, True])
 def test_forgotten_text_leaves_the_cache(library_of, tmp_path, is_open):
     earlier = Session("earlier")
@@ -177,13 +166,13 @@ def test_forgotten_text_leaves_the_cache(library_of, tmp_path, is_open):
     library, path = library_of(earlier if is_open else Session()), earlier.save(tmp_path)
     library.keep_cache_in(tmp_path / "cache")
     store(library, [path])
-    assert b"room 214" in cached(library)
+    assert "room 214" in cached(library)
     forget(library, "room 214")
     if is_open:
         library.archive.scan([SessionFile(str(path), 1, 1, open=True)], library.project)
     else:
         store(library, [path])
-    assert b"room 214" not in cached(library).lower()
+    assert "room 214" not in cached(library).lower()
 
 
 def test_a_file_that_was_begun_again_repeats_no_revision(library_of):

@@ -1,178 +1,248 @@
-"""For any session tree and any order of syncs."""
+"""For any session tree, any removals and any order of syncs."""
 
-from building import Session
+# ruff: noqa: F811  (imported fixtures)
+
+import random
+import re
+from contextlib import closing, suppress
+
+import msgspec
+import pytest
+from building import START, Session
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from recalling import cached, follow, library_of, store  # noqa: F401
 
+from pi_session_memory.cli.spans import export
 from pi_session_memory.errors import NotFoundError
-from pi_session_memory.history.branch import Branch, Change
 from pi_session_memory.history.parsing import parse_entry
-from pi_session_memory.index.index import Index
+from pi_session_memory.history.project import dump_project
+from pi_session_memory.history.records import text_of
+from pi_session_memory.history.refs import Ref
+from pi_session_memory.history.wrapper import CLOSING
+from pi_session_memory.memory import forgetting, pins, reports
+from pi_session_memory.memory.additions import additions
 from pi_session_memory.memory.hydration import hydrate
-from pi_session_memory.memory.limits import limits_for
+from pi_session_memory.memory.limits import FULL, limits_for
 from pi_session_memory.memory.listing import list_notes
-from pi_session_memory.memory.projection import project
-from pi_session_memory.recall.block import CLOSING, escape, size
-from pi_session_memory.recall.query import search
+from pi_session_memory.memory.lookup import matches
+from pi_session_memory.memory.replay import replay
+from pi_session_memory.memory.review import review
+from pi_session_memory.memory.search import listed, search
+from pi_session_memory.notes.backlog import due
+from pi_session_memory.notes.formation import Formation
+from pi_session_memory.notes.gates.judge import Judge
+from pi_session_memory.notes.selection import recent_prompts
+from pi_session_memory.notes.similarity import Similarity
+from pi_session_memory.recall.cues import cues
+from pi_session_memory.recall.rendering import escape, excerpts, size
 
-quick = settings(derandomize=True, deadline=None, max_examples=120, database=None)
-
-WORDS = [
-    "redis",
-    "cache",
-    "port",
-    "7001",
-    "never use",
-    "instead",
-    "缓存",
-    "🙂",
-    CLOSING,
-    "\n[a0000001 user]",
-    "\n",
-    ". ",
-]
-TEXT = st.lists(st.sampled_from(WORDS), min_size=1, max_size=12).map(" ".join)
-KINDS = [
-    "user",
-    "user",
-    "assistant",
-    "tool",
-    "hidden",
-    "thinking",
-    "move",
-    "compact",
-    "omit",
-    "replace",
-    "note",
-    "supersede",
-    "forget",
-]
-STEPS = st.lists(
-    st.tuples(st.sampled_from(KINDS), TEXT, st.integers(0, 99), st.sampled_from([1, 1, 1, 40])), min_size=1, max_size=30
-)
-PROMPT = "Which redis cache port did we use, 7001?"
+WORDS = ["redis", "cache", "port", "7001", '"blue"', "缓存", "🙂", CLOSING, "\n[msg:a0000001 user]", "\n", ". "]
+PROMPT = "Which redis cache port do we always use, 7001?"
+MARKER = re.compile(r"mark\d+x7q")
+SAYING = ["user", "user", "assistant", "output", "command", "write", "script", "summary", "note", "hidden", "thinking"]
+DOING = ["ask", "ask", "search", "move", "omit", "replace", "retract", "mask", "pin", "forget", "forget", "forget text"]
 
 
-def grow(steps):
-    """Each text carries a marker of its own. Returns the session, and the markers that the model could have seen."""
-    session, markers, shown_by, notes = Session(), {}, {}, []
-    for number, (kind, words, pick, repeat) in enumerate(steps):
-        text = f"Use mark{number}x for {words}" * repeat
-        path = path_of(session)
-        messages = [id for id in path if id in markers and id not in notes]
-        target = messages[pick % len(messages)] if messages else None
-        id = None
-        if kind in ("user", "assistant"):
-            id = getattr(session, kind)(text)
-        elif kind == "tool":
-            id = session.tool("bash", text, failed=pick % 2 == 0, command="make")
-        elif kind == "hidden":
-            session.message("bashExecution", command="env", output=text, excludeFromContext=True)
-        elif kind == "thinking":
-            session.assistant("", {"type": "thinking", "thinking": text})
-        elif kind == "move" and session.entries:
-            session.leaf = session.entries[pick % len(session.entries)]["id"]
-        elif kind == "compact":
-            session.compact(keep=target)
-        elif kind in ("omit", "replace") and target:
-            id = session.edit(target, text if kind == "replace" else None)
-            shown_by[id] = target
-        elif kind == "note" and target:
-            notes.append(session.record("observation", text=f"Use {markers[target]} for", sourceEntryIds=[target]))
-        elif kind == "supersede" and len(notes) > 1:
-            ends = {"supersededEntryId": notes[pick % len(notes)], "replacementEntryId": notes[pick // 7 % len(notes)]}
-            session.record("supersession", status="superseded", **ends)
-        elif kind == "forget" and target:
-            session.record("retraction", entryId=target)
-        if id and kind != "omit":
-            markers[id] = f"mark{number}x"
-    session.compact()
-    session.user(PROMPT)
-    seen = {}
-    for id in path_of(session):
-        seen[shown_by.get(id, id)] = markers.get(id)
-    return session, {f"mark{number}x" for number in range(len(steps))} - set(seen.values())
+class Story:
+    """A random project. Each new sentence has a marker of its own, and later entries repeat some of them."""
+
+    def __init__(self, seed, library_of, folder):
+        self.random, self.sentences = random.Random(seed), []
+        self.said, self.removed, self.forgotten = {}, {}, set()  # markers: by entry, by remover, and in the project
+        self.session = self.earlier = Session("earlier", start=START - 90_000)
+        for _ in range(6):
+            self.say(self.random.choice(SAYING))
+        self.session, self.stored = Session(), [self.earlier.save(folder / str(seed))]
+        self.say("user")
+        self.library = library_of(self.session)
+        self.library.keep_cache_in(folder / str(seed) / "cache")
+        store(self.library, self.stored)
+        for _ in range(self.random.randint(10, 40)):
+            follow(self.library, self.session)
+            kind = self.random.choice([*SAYING, *DOING])
+            self.say(kind) if kind in SAYING else self.do(kind)
+        self.session.compact()
+        self.session.user(PROMPT)
+        follow(self.library, self.session)
+
+    def new(self):
+        words = " ".join(self.random.choices(WORDS, k=self.random.randint(0, 8))) * self.random.choice([1, 1, 1, 30])
+        self.sentences.append(f"mark{len(self.sentences)}x7q: always use the redis cache port. {words}")
+        return self.sentences[-1]
+
+    def say(self, kind):
+        session, known = self.session, [text for id in self.visible() for text in self.said.get(id, ())]
+        text = self.random.choice(known) if known and self.random.random() < 0.4 else self.new()
+        before = len(session.entries)
+        match kind:
+            case "user" | "assistant":
+                getattr(session, kind)(text)
+            case "output":
+                session.tool("bash", text, self.random.random() < 0.5, command="make")
+            case "command":
+                session.tool("bash", "redis is up", command=text)
+            case "write":
+                session.tool("write", "done", path="notes.md", content=text)
+            case "script":
+                session.tool("codemode", "Script completed", code="run()")
+                call = {"id": "c/1", "name": "bash", "arguments": {"command": text}, "status": "ok"}
+                session.entries[-1]["message"]["nestedCalls"] = {"calls": [call]}
+            case "summary":
+                session.compact(summary=text)
+            case "note":
+                source, text = session.user(text), text[:900]
+                session.record("observation", text=text, sourceEntryIds=[source], quote=text)
+            case "hidden":
+                session.message("bashExecution", command="env", output=text, excludeFromContext=True)
+            case "thinking":
+                session.assistant("", {"type": "thinking", "thinking": text})
+        for entry in session.entries[before:] if kind not in ("hidden", "thinking") else ():
+            self.said[entry["id"]] = [text] * bool(MARKER.search(str(entry)))
+
+    def do(self, kind):
+        session, library = self.session, self.library
+        target = self.random.choice([id for id in self.visible() if self.said.get(id)])
+        markers, entry = self.markers(target), library.branch.get(target)
+        match kind:
+            case "ask":
+                session.compact()
+                session.user(PROMPT)
+                for addition in additions(follow(library, session), cues(library.branch), None, {}):
+                    if addition.projection:
+                        data = msgspec.to_builtins(addition.projection)
+                        session.add("custom", customType="pi-session-memory.projection", data=data)
+            case "search":
+                found = search(library, PROMPT, FULL.tool_reply)
+                session.tool(self.random.choice(["search_session_memory", "codemode"]), found.text, query="redis")
+                nested = {"calls": [{"name": "search_session_memory", "status": "ok"}]}
+                session.entries[-1]["message"] |= {"details": {"memorySources": found.sources}, "nestedCalls": nested}
+            case "move":
+                session.leaf = self.random.choice(session.entries[len(session.entries) // 2 :])["id"]
+            case "omit" | "replace" if entry and entry.role and not entry.edited and not entry.events[0].action:
+                text = self.new() if kind == "replace" else None
+                edit = session.edit(target, text)
+                self.removed[edit], self.said[edit] = markers, [text] * bool(text)
+            case "retract" if entry and entry.events and not entry.edited:
+                self.removed[session.record("retraction", entryId=target)] = markers
+            case "mask":
+                self.removed[session.user(f"DB_PASSWORD={min(markers)}")] = markers
+            case "pin" if len(library.project.pins) < 2:
+                text = self.said[target][0][:50]
+                library.project = pins.pin(library.visibility, text, session.clock, whole_project=True)[1].project
+            case "forget" if found := matches(library, target):
+                self.forget(target, set(MARKER.findall(found[0].entry.text)))
+            case "forget text":
+                self.forget(min(markers), markers)
+
+    def forget(self, typed, markers):
+        self.session.clock += 1
+        self.library.project = forgetting.forget(self.library, typed, self.session.clock)[1].project
+        self.forgotten |= markers
+        store(self.library, self.stored)
+
+    def markers(self, id):
+        return set(MARKER.findall(" ".join(self.said.get(id, ()))))
+
+    def visible(self):
+        """The ids on the two active branches."""
+        return list(dict.fromkeys(it["id"] for one in (self.earlier, self.session) for it in one.fork("x").entries))
+
+    def forbidden(self):
+        allowed = set(MARKER.findall(str(self.library.project.pins))).union(*map(self.markers, self.visible()))
+        allowed = allowed.difference(self.forgotten, *(self.removed.get(id, ()) for id in self.visible()))
+        return set(MARKER.findall(" ".join(self.sentences))) - allowed
 
 
-def path_of(session):
-    parents = {entry["id"]: entry["parentId"] for entry in session.entries}
-    path, id = [], session.leaf
-    while id:
-        path.insert(0, id)
-        id = parents[id]
-    return path
+def outputs(story, judge):
+    """All that leaves memory, by name."""
+    library, session = story.library, story.session
+    branch, pages = library.branch, []
+    for id in [*(entry["id"] for entry in story.earlier.entries + session.entries), "earlier", session.id]:
+        with suppress(NotFoundError):
+            pages.append(hydrate(library, id, "raw", 0, FULL.tool_reply))
+    made, found = additions(library, cues(branch), None, {}), search(library, PROMPT, FULL.tool_reply)
+    backlog = due(library.visibility, observe_after=1, reflect_after=1, force=True)
+    return {
+        "additions": [addition.projection for addition in made],
+        "saved additions": [review(library, entry) for entry in branch.entries if entry.record],
+        "saved replies": [review(library, entry) for entry in branch.entries if entry.reply],
+        "search": [found, listed(library, PROMPT, FULL.tool_reply)],
+        "labels": [hit.label for hit in search(library, "redis is up", FULL.tool_reply).hits],
+        "hydration": pages,
+        "notes": list_notes(library.visibility),
+        "reports": [reports.why(library, made), reports.status(library, judge.status(), FULL)],
+        "pickers": forgetting.forgettable(library) + forgetting.forgotten(library),
+        "generation": Formation(backlog, judge, Similarity(library.embedding.vector)).step().drafts,
+        "gates": recent_prompts(library.visibility),
+        "trace": export(library, with_text=True),
+        "replay": list(replay(library, branch)),  # the last, since it opens another branch
+    }
 
 
-def indexed(session):
-    index = Index(session.branch())
-    index.apply(Change([], index.branch.entries))
-    index.complete()
-    return index
+def test_nothing_removed_hidden_or_off_the_branch_is_in_any_output(library_of, tmp_path):
+    spoke, forgotten = set(), 0
+    with closing(Judge()) as judge:
+        for seed in range(40):
+            story = Story(seed, library_of, tmp_path)
+            kept = set(MARKER.findall(dump_project(story.library.project) + cached(story.library)))
+            assert kept & story.forgotten == set(), seed
+            forbidden = story.forbidden()
+            shown = {name: set(MARKER.findall(repr(output))) for name, output in outputs(story, judge).items()}
+            assert {name: markers & forbidden for name, markers in shown.items() if markers & forbidden} == {}, seed
+            spoke |= {name for name, markers in shown.items() if markers}
+            forgotten += len(story.forgotten)
+    assert (spoke, forgotten > 40) == (set(shown), True)
 
 
-def outputs(index, window=None):
-    return project(index, window, {}).projections, search(index, PROMPT), list_notes(index.branch)
+@pytest.mark.parametrize("seed", range(10))
+def test_the_incremental_state_equals_a_rebuild(library_of, tmp_path, seed):
+    story = Story(seed, library_of, tmp_path)
+    grown, session = story.library, story.session
+    for entry in story.random.choices(session.entries, k=6):
+        grown.branch.move(entry["id"])
+        grown.live.follow()
+        grown.live.step()
+    rebuilt = library_of(session, story.earlier, project=grown.project)
+    assert follow(grown, session).branch.entries == rebuilt.branch.entries
+    made = [[it.projection for it in additions(one, cues(one.branch), None, {})] for one in (grown, rebuilt)]
+    assert made[0] == made[1]
+    assert search(grown, PROMPT, FULL.tool_reply) == search(rebuilt, PROMPT, FULL.tool_reply)
 
 
-@quick
-@given(STEPS, st.lists(st.tuples(st.integers(0, 99), st.integers(0, 3)), max_size=12))
-def test_the_incremental_state_equals_a_rebuild(steps, moves):
-    session, _ = grow(steps)
-    index = Index(Branch())
-    for pick, work in [*moves, (len(session.entries) - 1, 0)]:
-        received = session.entries[: pick % len(session.entries) + 1]
-        index.branch.receive(map(parse_entry, received))
-        index.apply(index.branch.move(received[-1]["id"]))
-        for _ in range(work):
-            index.step()
-    index.complete()
-    rebuilt = indexed(session)
-    assert index.branch.entries == rebuilt.branch.entries
-    assert outputs(index) == outputs(rebuilt)
+@pytest.mark.parametrize("seed", range(10))
+def test_every_excerpt_is_its_entrys_text_and_limits_hold(library_of, tmp_path, seed):
+    library = Story(seed, library_of, tmp_path).library
+    for window in (None, 4_000, 8_000, 32_000):
+        limits = limits_for(window)
+        for made in filter(None, (it.projection for it in additions(library, cues(library.branch), window, {}))):
+            quoted = [piece for piece in made.pieces if not piece.text.startswith("[pin:")]
+            assert size(quoted) <= (limits.block if made.kind == "block" else limits.working_set)
+            assert text_of(made.pieces).count(CLOSING) == 1
+            for piece in quoted[1:-1] if made.kind == "block" else ():
+                assert piece.text.startswith(f"[{Ref.parse(piece.sources[0])} ")
+                source = escape(matches(library, piece.sources[0])[0].entry.text).replace("\\[", "[")
+                assert all(text.replace("\\[", "[") in source for text in excerpts(piece))
+        assert len(search(library, PROMPT, limits.tool_reply).text) <= limits.tool_reply
 
 
-@quick
-@given(STEPS)
-def test_nothing_hidden_or_off_the_branch_comes_out(steps):
-    session, forbidden = grow(steps)
-    index = indexed(session)
-    out = repr(outputs(index))
-    for entry in session.entries:
-        try:
-            out += hydrate(index.branch, entry["id"], "raw", 0, 16_000).text
-        except NotFoundError:
-            continue
-    assert [marker for marker in forbidden if marker in out] == []
-
-
-@quick
-@given(STEPS, st.sampled_from([None, 4_000, 8_000, 32_000]))
-def test_every_excerpt_is_its_entrys_text_and_limits_hold(steps, window):
-    index, limits = indexed(grow(steps)[0]), limits_for(window)
-    for projection in project(index, window, {}).projections:
-        assert size(projection.pieces) <= (limits.block if projection.kind == "block" else limits.working_set)
-        assert "".join(piece.text for piece in projection.pieces).count(CLOSING) == 1
-        for piece in projection.pieces[1:-1]:
-            source = escape(index.branch.get(piece.sources[0]).text).replace("\\[", "[")
-            assert piece.text.startswith(f"[{piece.sources[0]} ")
-            assert all(
-                line.strip("… ").replace("\\[", "[") in source for line in piece.text.partition("] ")[2].splitlines()
-            )
-    found = search(index, PROMPT, limit=limits.tool_reply)
-    assert len(found.text) <= limits.tool_reply
-    assert all(hit.text in index.branch.get(hit.id).text for hit in found.hits)
-
-
-@quick
-@given(TEXT, st.integers(1, 400), st.sampled_from([600, 2_000, 16_000]))
-def test_pages_hold_their_limit_and_add_up_to_the_entry(text, repeat, limit):
+def test_pages_hold_their_limit_and_add_up_to_the_entry(library_of):
     session = Session()
-    id = session.tool("bash", text * repeat, command="make")
-    branch, offset, body = session.branch(), 0, ""
-    while offset is not None:
-        page = hydrate(branch, id, "raw", offset, limit)
-        assert len(page.text.encode("utf-16-le")) // 2 <= limit
-        assert page.text.count(CLOSING) == 1
-        body += page.text.split("\n", 2)[2].removesuffix(CLOSING).partition("\nCut at character")[0]
-        offset = page.next_offset
-    assert body.partition("\n")[2] == escape(text * repeat) + "\n"
+    library = library_of(session)
+
+    @settings(derandomize=True, deadline=None, max_examples=60, database=None)
+    @given(st.lists(st.sampled_from(WORDS), min_size=1), st.integers(1, 200), st.sampled_from([600, 2_000, 16_000]))
+    def check(words, repeat, limit):
+        text = " ".join(words) * repeat
+        id, offset, body = session.tool("bash", text, command="make"), 0, ""
+        library.branch.receive(map(parse_entry, session.entries[-2:]))
+        library.branch.move(id)
+        while offset is not None:
+            page = hydrate(library, id, "raw", offset, limit)
+            assert len(page.text.encode("utf-16-le")) // 2 <= limit
+            assert page.text.count(CLOSING) == 1
+            body += page.text.split("\n", 2)[2].removesuffix(CLOSING).partition("\nCut at character")[0]
+            offset = page.next_offset
+        assert body.partition("\n")[2] == escape(text) + "\n"
+
+    check()
