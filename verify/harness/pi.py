@@ -53,12 +53,14 @@ def home_variables(home: Path) -> dict[str, str]:
 
 @dataclass(kw_only=True)
 class Options:
-    home: Path | None = None  # by default a temporary one; Pi works in its `project` folder
+    home: Path | None = None  # by default a temporary one
+    folder: str | Path = "project"  # where Pi works, from its home
     config: Mapping[str, object] | None = None  # our config.json; None leaves the file as it is
     python: str | None = sys.executable  # the worker's interpreter, unless `config` names a worker
     settings: Mapping[str, object] = field(default_factory=dict)  # replaces keys of SETTINGS
     window: int = 128_000
-    models: Sequence[str] = ()  # more models of the provider "mock", beside "m"
+    models: Sequence[str] = ()  # more models of each provider, beside "m"
+    providers: Sequence[str] = ("mock",)  # all with the same models and server; Pi starts with the first
     env: Mapping[str, str] = field(default_factory=dict)
     memory: bool = True  # whether to load our extension from the checkout
     extensions: Sequence[Path] = ()  # loaded after ours
@@ -81,7 +83,7 @@ class Pi:
         self._stack = ExitStack()
         self.home = self.options.home or Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
         self.env = {**os.environ, **home_variables(self.home), "PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
-        self.agent_folder, self.project = Path(self.env["PI_CODING_AGENT_DIR"]), self.home / "project"
+        self.agent_folder, self.project = Path(self.env["PI_CODING_AGENT_DIR"]), self.home / self.options.folder
         self.events: list[Json] = []
         # Given a dialog's title and options, the option to pick; None cancels.
         self.choose: Callable[[str, list[str]], str | None] = lambda _title, _options: None
@@ -98,7 +100,7 @@ class Pi:
         saved = self.agent_folder / "settings.json"
         installed = json.loads(saved.read_bytes()) if options.discover and saved.exists() else {}
         files = {
-            "models.json": {"providers": {"mock": mock}},
+            "models.json": {"providers": dict.fromkeys(options.providers, mock)},
             "settings.json": {**installed, **SETTINGS, **options.settings},
             "pi-session-memory/config.json": options.config,
         }
@@ -113,7 +115,7 @@ class Pi:
 
     def argv(self, *mode: str) -> list[str]:
         options = self.options
-        argv = [*PI, "--provider", "mock", "--model", "m", "-ns", "-np", "-nc", *options.args]
+        argv = [*PI, "--provider", options.providers[0], "--model", "m", "-ns", "-np", "-nc", *options.args]
         argv += [] if options.discover else ["--no-extensions"]
         argv += ["--session", str(options.session)] if options.session else []
         for path in [*[EXTENSION] * options.memory, *options.extensions, Path(__file__).with_name("driver.ts")]:
@@ -249,8 +251,8 @@ class Pi:
     def reload(self) -> None:
         self.command("/driver-reload")
 
-    def use_model(self, id: str) -> None:
-        self.call("set_model", provider="mock", modelId=id)
+    def use_model(self, id: str, provider: str = "mock") -> None:
+        self.call("set_model", provider=provider, modelId=id)
 
     def session_file(self) -> Path:
         return Path(self.call("get_state")["sessionFile"])

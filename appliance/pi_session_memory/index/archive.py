@@ -177,6 +177,7 @@ class Archive:
             id=branch.session_id or Path(segment.path).stem,
             started=float(times.min()),
             ended=float(times.max()),
+            folder=branch.folder,
             providers=providers,
             kept=kept(visibility),
             secrets=list(branch.secrets),

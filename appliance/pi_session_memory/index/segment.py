@@ -66,6 +66,7 @@ class Segment(msgspec.Struct, frozen=True):
     secrets: list[str] = []
     letters: tuple[int, int] = (0, 0)  # of the user's prose: in other languages than English, and in all
     problem: str = ""  # why it could not be read
+    folder: str = ""  # where it ran
 
     @property
     def tag(self) -> str:

@@ -44,7 +44,7 @@ def at_start(library: Library, limit: int, shown: Sequence[Piece]) -> list[Piece
     sent, view = set(sources_of(shown)), library.stored()
     pins = [pin for pin in pinned(library.visibility) if pin.ref.source not in sent]
     pack = Pack(limit, library.now, intro=OTHER_SESSIONS, outro=TOOLS)
-    for group in [*([item] for item in last_sessions(view)), *wishes(view)] if view else ():
+    for group in [*last_sessions(view), *wishes(view)] if view else ():
         pack.add(group)
     if not pack.items:
         return render(pins, library.now)
