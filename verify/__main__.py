@@ -8,13 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+from huggingface_hub.constants import HF_HUB_CACHE
 
 from deploy import bundle, image, inputs, options
 from deploy.shell import Stop, say
 from pi_session_memory.errors import Error
 from pi_session_memory.models.files import UnavailableError
+from pi_session_memory.models.home import home
 from verify import demo
-from verify.checks import air_gap, gates, install, isolation, projection, release_path, weights
+from verify.checks import air_gap, conversations, gates, install, isolation, projection, release_path, weights
 from verify.checks.report import Report
 from verify.harness.pi import PiError
 
@@ -61,6 +63,15 @@ def without_torch() -> None:
     """Recall, in an environment that has no torch."""
     with checking() as (report, scratch):
         install.check_without_torch(report, scratch)
+
+
+@cli.command("conversations")
+@click.argument("cases", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def conversations_command(cases: Path) -> None:
+    """The conversations in CASES, each compacted away in real Pi. Laya takes part if it is set up."""
+    models = {"HF_HUB_CACHE": HF_HUB_CACHE, "PI_SESSION_MEMORY_HOME": str(home())}
+    with checking() as (report, scratch):
+        conversations.check(report, conversations.read_cases(cases), scratch, models)
 
 
 @cli.command("weights")

@@ -1,106 +1,93 @@
 """The user's messages, whole and in order, each short reply with what it answers. No model is needed to keep one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 
-import msgspec
 from msgspec.structs import replace
 
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.refs import Ref
 from pi_session_memory.recall.items import Item, Place, marked, origin
-from pi_session_memory.recall.rendering import cost
-from pi_session_memory.text.conversation import SHORT_REPLY_CHARS, answered
-from pi_session_memory.text.own_words import attachments, without_attachments
-from pi_session_memory.text.sentences import one_line, shorten
+from pi_session_memory.text.answers import answered, picked, picks
+from pi_session_memory.text.lasting import has_lasting_cue
+from pi_session_memory.text.own_words import attachments, statements, without_attachments
+from pi_session_memory.text.sentences import Span, one_line, shorten
 
-MESSAGE_CHARS = (2_400, 1_200, 600)  # a message gets the largest of these at which all of them fit
 QUESTION_CHARS = 200
-MOST_WEIGHED = 150  # older messages that are tried for the room that the newest leave
+TYPED_CHARS = 4_000  # at each end of a message; the middle of a longer one was pasted
+LIST_ENTRIES = 400  # so far back, the list that a message picks from is looked for
+
+Read = Callable[[Entry], Entry]  # gives what may be shown of an entry
 
 
-class Message(msgspec.Struct, frozen=True):
-    item: Item
-    before: Entry | None  # the assistant's reply that it follows
-    question: str = ""  # what a question tool asked
+class Message:
+    def __init__(self, entries: Sequence[Entry], position: int, session: str, read: Read, noted: list[str]) -> None:
+        """`noted` are the sentences of it that became notes."""
+        self._entries, self._read, self._noted = entries, read, noted
+        self.entry = read(entries[position])
+        event = self.entry.events[-1]
+        attached = (f"({name})" for name in attachments(event.text))
+        self.text = " ".join([without_attachments(event.text), *attached]).strip() or "(no text)"
+        self._question = event.action.target if event.action else ""
+        self.item = Item(Ref(session, self.entry.id), origin(event), "", Place(self.entry.time, position, 0, 0, 0))
+        self.granted = 0  # characters that it gets before the others get any
 
-    def items(self, limit: int, read: Callable[[Entry], Entry]) -> list[Item]:
+    def put_first(self, chars: int, mark: str) -> None:
+        self.granted, self.item = chars, marked(self.item, mark)
+
+    @property
+    def lasting(self) -> list[str]:
+        """Its sentences that a gate kept, or that are worded to last."""
+        return self._noted or _worded_to_last(shorten(self.text, 2 * TYPED_CHARS))
+
+    @property
+    def set_work_going(self) -> bool:
+        """Whether the assistant answered it with a tool call."""
+        after = self.item.place.position + 1
+        reply = next((entry for entry in self._entries[after : after + 8] if entry.role == "assistant"), None)
+        return reply is not None and not reply.ends_turn
+
+    def items(self, limit: int) -> list[Item]:
         """What it answers, then the message."""
-        own = replace(self.item, text=shorten(self.item.text, limit))
-        if self.question and self.question not in own.text:
-            return [replace(own, text=f"Asked: {one_line(self.question, QUESTION_CHARS)}\n{own.text}")]
-        if self.before is None or len(own.text) > SHORT_REPLY_CHARS:
-            return [own]
-        reply, ref, position = read(self.before).text, Ref(own.ref.session, self.before.id), own.place.position - 1
+        own = max(limit, self.granted)
+        text = shorten(self.text, own, self.lasting) if len(self.text) > own else self.text
+        if self._question and self._question not in text:
+            text = f"Asked: {one_line(self._question, QUESTION_CHARS)}\n{text}"
+        position, reply, spans = self._answers() if self.entry.role == "user" else (0, "", [])
+        entry = self._entries[position]
+        ref = Ref(self.item.ref.session, entry.id)
         asked = [
-            Item(
-                ref,
-                "assistant",
-                shorten(reply[start:end].strip(), limit),
-                Place(self.before.time, position, 0, start, end),
-            )
-            for start, end in answered(reply, own.text)
+            Item(ref, "assistant", shorten(reply[start:end].strip(), limit), Place(entry.time, position, 0, start, end))
+            for start, end in spans
         ]
-        return [*asked, marked(own, also=[ref.source] if asked else [])]
+        return [*asked, marked(replace(self.item, text=text), also=[ref.source] if asked else [])]
+
+    def _answers(self) -> tuple[int, str, list[Span]]:
+        """A reply's position and text, and the spans of it. A number may pick from a list some replies back."""
+        own, wanted = self.item.place.position, picks(self.text)
+        follows, closing = True, (0, "", list[Span]())
+        for position in reversed(range(max(0, own - LIST_ENTRIES), own)):
+            entry = self._entries[position]
+            if entry.ends_turn and (reply := self._read(entry).text):
+                if spans := picked(reply, wanted):
+                    return position, reply, spans
+                closing = (position, reply, answered(reply, self.text)) if follows else closing
+            follows &= entry.role not in ("user", "assistant", "toolResult")
+            # "The latter" may mean the two halves of a question, which a label never does.
+            if not follows and (not wanted or (closing[2] and all(isinstance(pick, int) for pick in wanted))):
+                break
+        return closing
 
 
-def messages(entries: Sequence[Entry], session: str, read: Callable[[Entry], Entry]) -> list[Message]:
-    """`read` gives what may be shown of an entry."""
-    found, before = [], None
-    for position, entry in enumerate(entries):
-        if entry.events and entry.events[-1].role == "user" and (events := read(entry).events):
-            event = events[-1]
-            text = " ".join([without_attachments(event.text), *(f"({it})" for it in attachments(event.text))]).strip()
-            item = Item(
-                Ref(session, entry.id), origin(event), text or "(no text)", Place(entry.time, position, 0, 0, 0)
-            )
-            found.append(Message(item, before, event.action.target if event.action else ""))
-        if entry.role in ("user", "assistant", "toolResult"):
-            before = entry if entry.ends_turn else None
-    return found
+def messages(entries: Sequence[Entry], session: str, read: Read, noted: Mapping[str, list[str]]) -> list[Message]:
+    """`noted` holds the sentences that became notes, by entry."""
+    return [
+        Message(entries, position, session, read, noted.get(entry.id, []))
+        for position, entry in enumerate(entries)
+        if entry.events and entry.events[-1].role == "user" and read(entry).events
+    ]
 
 
-def fitting(
-    said: list[Message],
-    room: int,
-    now: float,
-    read: Callable[[Entry], Entry],
-    worth: Callable[[Message], float],
-    later: Callable[[Message], Iterable[str] | None],
-) -> tuple[list[Item], int]:
-    """The items that fit in `room`, and how many messages are left out.
-
-    When not all fit, the newest stay as an unbroken run. Older ones go by their `worth`, each with the `later`
-    messages on its subject, which that gives as entry ids, or as None if one of them cannot be shown.
-    """
-    for limit in MESSAGE_CHARS:
-        if sum(min(len(message.item.text), limit) for message in said) <= room:
-            items = [item for message in said for item in message.items(limit, read)]
-            if cost(items, now) <= room:
-                return items, 0
-
-    limit, number_of = min(MESSAGE_CHARS[-1], room // 4), {it.item.ref.entry: nth for nth, it in enumerate(said)}
-    taken: dict[int, list[Item]] = {}
-    left = room
-
-    def take(numbers: Iterable[int], keeping: int = 0) -> bool:
-        nonlocal left
-        new = {nth: said[nth].items(limit, read) for nth in numbers if nth not in taken}
-        price = cost((item for items in new.values() for item in items), now)
-        if price > left - keeping:
-            return False
-        taken.update(new)
-        left -= price
-        return True
-
-    def extend_run(keeping: int) -> None:
-        for nth in reversed(range(len(said))):
-            if not take([nth], keeping if taken else 0):
-                return
-
-    extend_run(room // 2)
-    older = sorted((nth for nth in range(len(said)) if nth not in taken), key=lambda nth: -worth(said[nth]))
-    for nth in older[:MOST_WEIGHED]:
-        if nth not in taken and min(len(said[nth].item.text), limit) < left and (ids := later(said[nth])) is not None:
-            take([nth, *(number_of[id] for id in ids if id in number_of)])
-    extend_run(0)
-    return [item for items in taken.values() for item in items], len(said) - len(taken)
+@lru_cache(maxsize=1024)
+def _worded_to_last(text: str) -> list[str]:
+    return list(filter(has_lasting_cue, statements(text))) if has_lasting_cue(text) else []

@@ -3,12 +3,13 @@
 import math
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.plans import open_steps
 from pi_session_memory.history.refs import Ref
+from pi_session_memory.memory.users_words import Read
 from pi_session_memory.recall.items import Item, Place
 from pi_session_memory.text.own_words import skills
 from pi_session_memory.text.sentences import one_line
@@ -24,13 +25,13 @@ _REMOVAL = re.compile(r"(?:\A|[;&|\n]\s*)(?:git )?(?:rm|mv) ([^;&|\n]+)")
 Found = Iterator[tuple[Entry, str, str]]  # the entry, what to say, and a path that must still exist
 
 
-def work_in_hand(entries: Sequence[Entry], left: int, session: str, read: Callable[[Entry], Entry]) -> list[Item]:
+def work_in_hand(entries: Sequence[Entry], left: int, session: str, read: Read) -> list[Item]:
     """Most needed first. Only the first `left` entries are out of the model's sight."""
     gone = {entry.id for entry in entries[:left]}
     planning = (read(entry) for entry in entries if any(_may_plan(entry)))
     steps = ((step.entry, one_line(step.text, STEP_CHARS), "") for step in open_steps(planning))
     kinds = {
-        "to do, still open": islice(steps, MOST_STEPS),
+        "to do, not ticked off": islice(steps, MOST_STEPS),
         "skill in use": islice(_skills(entries, read), MOST_SKILLS),
         "edited; reread before editing": islice(_edited(entries, gone, read), MOST_FILES),
     }
@@ -45,7 +46,7 @@ def _may_plan(entry: Entry) -> Iterator[bool]:
     return (event.action.verb == "plan" if event.action else "] " in event.text for event in entry.events)
 
 
-def _skills(entries: Sequence[Entry], read: Callable[[Entry], Entry]) -> Found:
+def _skills(entries: Sequence[Entry], read: Read) -> Found:
     """Those that the user called up or the model read, the latest first."""
     seen = set()
     for entry in reversed(entries):
@@ -60,7 +61,7 @@ def _skills(entries: Sequence[Entry], read: Callable[[Entry], Entry]) -> Found:
                         yield entry, f"{name} {path}".strip(), ""
 
 
-def _edited(entries: Sequence[Entry], gone: set[str], read: Callable[[Entry], Entry]) -> Found:
+def _edited(entries: Sequence[Entry], gone: set[str], read: Read) -> Found:
     """The latest files that were changed, and neither opened nor removed since."""
     seen: set[str] = set()
     for entry in reversed(entries):

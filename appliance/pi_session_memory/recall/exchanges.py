@@ -5,29 +5,24 @@ import numpy as np
 from pi_session_memory.index.passages import Kind
 from pi_session_memory.index.view import Passage, View
 from pi_session_memory.recall.items import Item, excerpt, item_of
-from pi_session_memory.text.conversation import (
-    SHORT_REPLY_CHARS,
-    answered,
-    asks,
-    is_tentative,
-    is_verdict,
-    numbered,
-    picks,
-    subject,
-)
-from pi_session_memory.text.sentences import Span
+from pi_session_memory.text.answers import SHORT_CHARS, answered, listed, picked, picks
+from pi_session_memory.text.conversation import asks, is_for_once, is_tentative, rejects, was_in_vain
+from pi_session_memory.text.sentences import Span, one_line
 
 LISTS_SEARCHED = 200  # the latest replies
 BRIEF_CHARS = 400  # a reply this short says one thing, so what follows is about that
+WHOLE_CHARS = 280  # in a text this short, any sentence may qualify the others
+LINE_CHARS = 120
+CLOSING_ROWS = 8
 
 
 def exchange(passage: Passage) -> list[Item]:
     view, turn = passage.view, int(passage.view.shelf.turn[passage.row])
     match passage.kind:
         case Kind.USER:
-            return _what_it_answers(view, passage.row)
+            return [*_what_it_answers(view, passage.row), *_setting(passage)]
         case Kind.INTERIM if is_tentative(passage.text):
-            return _closing_words(view, turn, passage)
+            return _outcome(view, turn, passage)
         case Kind.REPLY:
             return _what_settled(passage, turn)
     return []
@@ -35,57 +30,85 @@ def exchange(passage: Passage) -> list[Item]:
 
 def pointed_at(view: View, end: int, prompt: str) -> list[Item]:
     """The items of the latest list that a prompt such as "now do number 4" means, unless that list is in context."""
-    if len(prompt) > SHORT_REPLY_CHARS or not (wanted := picks(prompt)):
+    if not (wanted := picks(prompt)):
         return []
     shelf = view.shelf
     replies = np.flatnonzero((view.allowed & (shelf.kind == Kind.REPLY) & (shelf.offset == 0))[:end])
     for row in map(int, replies[::-1][:LISTS_SEARCHED]):
         text = view.event(row).text
-        items = numbered(text)
-        if found := [items[pick].span() for pick in wanted if pick in items]:
+        if found := picked(text, wanted):
             return [] if view.in_context[row] else _excerpts(view, row, text, found)
     return []
 
 
 def _what_it_answers(view: View, row: int) -> list[Item]:
-    shelf, action = view.shelf, view.heading(row).action
-    if action and action.target and action.target not in view.event(row).text:
-        return [excerpt(view, row, f"Asked: {action.target}", -1, -1)]
+    action = view.heading(row).action
+    if action and action.target and action.target not in view.text(row):
+        return [excerpt(view, row, f"Asked: {one_line(action.target, LINE_CHARS)}", -1, -1)]
     before = view.entry_rows(row).start - 1
-    if (
-        not shelf.prompt[row]
-        or shelf.chars[row] > SHORT_REPLY_CHARS
-        or not _is_in_session(view, before, row, Kind.REPLY)
-    ):
+    if not view.shelf.prompt[row] or view.shelf.offset[row] or not _is_in_session(view, before, row, Kind.REPLY):
         return []
     reply = view.event(before).text
-    return _excerpts(view, before, reply, answered(reply, view.event(row).text))
+    return _excerpts(view, before, reply, answered(reply, view.text(row)))
+
+
+def _setting(passage: Passage) -> list[Item]:
+    """What in the rest of a message says that this is only for once, or that it was pasted."""
+    view, row = passage.view, passage.row
+    if len(own := view.passages([row])) == 1 and not view.shelf.offset[row]:
+        return []
+    if view.shelf.chars[row] <= WHOLE_CHARS:
+        return [item_of(other) for other in own if other != passage]
+    near = [other for other in own[max(0, passage.number - 1) : passage.number + 3] if other != passage]
+    found = [item_of(other) for other in near if is_for_once(other.text)][:1]
+    first = view.entry_rows(row).start
+    line = view.text(first, 0, LINE_CHARS).partition("\n")[0].rstrip()
+    if view.shelf.kind[first] == Kind.USER and line.endswith((":", "：", "?", "？")) and line not in passage.text:
+        found.append(excerpt(view, first, line, 0, len(line)))
+    return found
 
 
 def _what_settled(passage: Passage, turn: int) -> list[Item]:
-    view, shelf = passage.view, passage.view.shelf
-    row = shelf.rows_in_turn(turn + 1).start
-    if not _is_in_session(view, row, passage.row, Kind.USER) or not (said := view.passages([row])[:1]):
+    view = passage.view
+    if not (said := _message(view, turn + 1, passage.row)):
         return []
-    text, message, reply = passage.text, said[0].text, view.event(passage.row).text
-    guess = is_tentative(text)
-    options = bool(numbered(reply)) and bool(picks(message) or (asks(reply) and len(message) <= SHORT_REPLY_CHARS))
-    brief = len(reply) <= BRIEF_CHARS and (is_tentative(reply) or asks(reply))
-    if not (guess or options or brief or asks(text) or is_verdict(message)):
+    text, message, reply = passage.text, said.text, view.event(passage.row).text
+    brief = len(reply) <= BRIEF_CHARS
+    guess, refused = is_tentative(reply if brief else text), rejects(message)
+    if not refused and (picks(message) or asks(reply)) and _is_an_option(passage, reply, anywhere=brief or guess):
+        return [item_of(said), *_what_it_answers(view, said.row)]
+    if not (guess or refused or asks(reply if brief else text)):
         return []
-    # A bare "try it" settles nothing: what came of it does.
-    tried = (guess or brief) and not options and len(subject(message)) <= 2
-    outcome = _closing_words(view, turn + 1, None) if tried else []
-    return [item_of(said[0]), *(_what_it_answers(view, row) if options else []), *outcome]
+    if refused or not guess or len(message) > SHORT_CHARS or asks(message):
+        return [item_of(said)]
+    # "Try it" settles nothing: what came of it does, and the user may be the one to say so.
+    after = _message(view, turn + 2, passage.row)
+    came = [item_of(after)] if after and rejects(after.text) else _outcome(view, turn + 1, None)
+    return [item_of(said), *came]
 
 
-def _closing_words(view: View, turn: int, about: Passage | None) -> list[Item]:
-    """The passage of a turn's last reply that is nearest to `about`, or else its first."""
-    rows = view.shelf.rows_in_turn(turn)
-    replies = [row for row in rows[-8:] if view.shelf.kind[row] == Kind.REPLY]
-    found = view.passages(view.entry_rows(replies[-1])) if replies else []
-    nearness = view.vectors_of(found) @ view.vectors_of([about])[0] if about and found else [0]
-    return [item_of(found[int(np.argmax(nearness))])] if found else []
+def _is_an_option(passage: Passage, reply: str, *, anywhere: bool) -> bool:
+    """Whether it lies in the list of its reply, or with `anywhere` just beside one."""
+    offset, (start, end) = int(passage.view.shelf.offset[passage.row]), passage.span
+    return any(anywhere or (first < offset + end and offset + start < last) for first, last in listed(reply).values())
+
+
+def _message(view: View, turn: int, beside: int) -> Passage | None:
+    """The first passage of the message that opens a turn."""
+    row = view.shelf.rows_in_turn(turn).start
+    return next(iter(view.passages([row])), None) if _is_in_session(view, row, beside, Kind.USER) else None
+
+
+def _outcome(view: View, turn: int, about: Passage | None) -> list[Item]:
+    """Of a turn's last reply, the passage that says it was in vain; or the nearest to `about`; or else the first."""
+    replies = [row for row in view.shelf.rows_in_turn(turn)[-CLOSING_ROWS:] if view.shelf.kind[row] == Kind.REPLY]
+    if not replies or not (found := view.passages(view.entry_rows(replies[-1]))):
+        return []
+    if view.shelf.chars[replies[-1]] <= WHOLE_CHARS:
+        return [item_of(passage) for passage in found]
+    found = [passage for passage in found if was_in_vain(passage.text)] or found
+    nearness = view.vectors_of(found) @ view.vectors_of([about])[0] if about else [0]
+    return [item_of(found[int(np.argmax(nearness))])]
 
 
 def _is_in_session(view: View, row: int, beside: int, kind: Kind) -> bool:

@@ -8,7 +8,8 @@ from pi_session_memory.index.passages import PROSE, Kind
 from pi_session_memory.index.statements import statements
 from pi_session_memory.index.view import Passage, View
 from pi_session_memory.recall.features import Candidates
-from pi_session_memory.text.conversation import subject, values
+from pi_session_memory.text.answers import SHORT_CHARS
+from pi_session_memory.text.conversation import asks, reverses, subject, values
 from pi_session_memory.text.terms import term_id
 
 SAME_SUBJECT = 0.55  # a cosine, or a share of terms
@@ -16,6 +17,8 @@ SAME_CLAIM = 0.72  # between two passages of the assistant's, which are all alik
 NEARLY_AS_CLOSE = 0.15
 SHORTEST_VALUE = 3  # a shorter number recurs by chance
 MOST_STEPS = 3
+RELATED = 0.3  # close enough for a message that says it takes something back
+SOON_AFTER = 5  # statements; so soon, such a message need not be close at all
 
 Limits = Sequence[tuple[View, int]]  # each view, and the row from which on it is the cue itself
 
@@ -45,7 +48,7 @@ def last_words(passage: Passage, limits: Limits) -> list[Passage]:
         ]
         if not later:
             break
-        found += [other for other in sorted(later, key=lambda other: other.order)[-2:] if other not in found]
+        found += [other for other in sorted(set(later), key=lambda other: other.order)[-2:] if other not in found]
     return found if len(found) <= 2 else [found[0], found[-1]]
 
 
@@ -62,13 +65,11 @@ def later_value(nth: int, candidates: Candidates) -> list[Passage]:
 
 
 def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -> list[Passage]:
-    """The latest that is close in meaning or words, and the latest that names one of its values beside another."""
+    """The latest that names one of its values beside another, that is close in meaning or words, that takes back."""
     table, text = statements(view), passage.text
-    later = view.shelf.time[table.rows] > passage.time
-    if view is passage.view:
-        same = view.shelf.session[table.rows] == view.shelf.session[passage.row]
-        later = np.where(same, table.rows >= view.entry_rows(passage.row).stop, later)
-    later &= table.rows < end
+    same = view.shelf.session[table.rows] == (view.shelf.session[passage.row] if view is passage.view else -1)
+    after = passage.view.entry_rows(passage.row).stop
+    later = np.where(same, table.rows >= after, view.shelf.time[table.rows] > passage.time) & (table.rows < end)
     if not later.any():
         return []
     own = {value for value in values(text) if len(value) >= SHORTEST_VALUE}
@@ -84,7 +85,13 @@ def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -
     closeness = later * np.maximum(np.vecdot(table.vectors, passage.view.vectors_of([passage])[0]), overlap)
     close = np.flatnonzero(closeness >= max(SAME_SUBJECT, closeness.max() - NEARLY_AS_CLOSE))
     latest = max(map(table.passages.__getitem__, close), key=lambda other: other.order, default=None)
-    return found + ([latest] if latest and latest.digest != passage.digest else [])
+    found += [latest] if latest and latest.digest != passage.digest else []
+    if passage.kind != Kind.USER or asks(text):
+        return found
+    brief = later & (view.shelf.chars[table.rows] <= SHORT_CHARS)
+    soon = np.flatnonzero(later & same)[:SOON_AFTER]
+    suspects = np.union1d(soon[brief[soon]], np.flatnonzero(brief & (closeness >= RELATED))[-SOON_AFTER:])
+    return found + [other for other in map(table.passages.__getitem__, suspects) if reverses(other.text)][-1:]
 
 
 def _quotes(passage: Passage, quote: str) -> bool:

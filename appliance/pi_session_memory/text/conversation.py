@@ -2,12 +2,7 @@
 
 import re
 
-from pi_session_memory.text.sentences import Span, sentence_spans
 from pi_session_memory.text.terms import terms
-
-SHORT_REPLY_CHARS = 160
-QUESTION_CHARS = 240
-LIST_CHARS = 600
 
 # The words of any request. They count in a match, but they are no subject.
 SMALL_TALK = frozenset(
@@ -42,16 +37,29 @@ _TENTATIVE = re.compile(
     r"|seems?|propose|suggest|recommend|(?:we|i) could|shall (?:i|we)|should (?:i|we)|want me to|my plan|the plan)\b",
     re.IGNORECASE,
 )
-_VERDICT = re.compile(
-    r"\W*(?:no|nope|nah|not|don['’]?t|yes|yep|still|same|wrong|neither|the (?:latter|former)"
-    r"|(?:that|this|it) (?:did|does|is|was|wo)(?:n['’]?t| not))\b|.{0,80}\bno (?:difference|change|effect|luck)\b",
+_ASSENT = re.compile(r"\W*(?:yes|yep|yeah|yup|sure|agreed|go ahead|do it|sounds good)\b", re.IGNORECASE)
+_REJECTION = re.compile(
+    r"\W*(?:no|nope|nah|not|don['’]?t|let['’]s not|still|same|wrong|neither"
+    r"|(?:that|this|it)(?:['’]s not| (?:did|does|is|was|wo)(?:n['’]?t| not)))\b",
     re.IGNORECASE,
 )
-_NUMBERED = re.compile(r"^[ \t#*]{0,8}(?:(?i:option|step) )?(\d{1,2}|[A-E])[.):：、]\W.*", re.MULTILINE)
-_POINTER = re.compile(r"(?:\b(?:number|item|option|step|point|no\.|do|fix) ?|#)(\d{1,2}|[A-E])\b(?![.:]\d)", re.I)
-_BARE_NUMBER = re.compile(r"(?<![\w.:-])(\d{1,2}|[A-E])(?![0-9A-Za-z]|[.:]\d)")
-_ORDINALS = {"first": "1", "former": "1", "second": "2", "latter": "2", "third": "3", "fourth": "4", "fifth": "5"}
-_ORDINAL = re.compile(rf"\bthe ({'|'.join(_ORDINALS)})\b(?= one| option| item|\W*\Z|[,.])", re.IGNORECASE)
+_NO_AVAIL = re.compile(
+    r"\b(?:no (?:difference|change|effect|luck)|(?:n['’]?t|not) (?:help|fix|work|the (?:cause|problem|issue))\b"
+    r"|rule[sd] (?:\w+ ){0,3}out|unchanged|nothing changed|(?:was|is) wrong"
+    r"|still \w+(?:s|ing)\b|same (?:error|result))",
+    re.IGNORECASE,
+)
+_REVERSAL = re.compile(
+    r"\b(?:after all|changed? (?:my|our|their) minds?|change of plans?|second thoughts?|never ?mind|scratch that"
+    r"|(?:forget|ignore|disregard) (?:what i|that|my|the (?:earlier|last|previous))|take (?:that|it) back"
+    r"|no longer (?:appl|hold|need)\w+|(?:is|are) (?:now )?(?:lifted|revoked|fair game))\b",
+    re.IGNORECASE,
+)
+_JUST_ONCE = re.compile(
+    r"\b(?:one[- ](?:time|off)|(?:this|just|only) once|this time|exception|(?:just|only) (?:for )?(?:this|today|now)"
+    r"|for now|today only)\b",
+    re.IGNORECASE,
+)
 _VALUE = re.compile(r"(?<![\w.])v?(\d+(?:[.:]\d+)+|\d{2,})(?!\.\d)", re.ASCII)
 
 
@@ -80,47 +88,29 @@ def is_tentative(text: str) -> bool:
     return _TENTATIVE.search(text) is not None
 
 
+def rejects(text: str) -> bool:
+    """Whether a message opens by turning down what came before it, or by reporting that it did not help."""
+    return _REJECTION.match(text) is not None or was_in_vain(text[:120])
+
+
 def is_verdict(text: str) -> bool:
     """Whether a message opens by accepting or rejecting what came before it."""
-    return _VERDICT.match(text) is not None
+    return _ASSENT.match(text) is not None or rejects(text)
 
 
-def numbered(text: str) -> dict[str, re.Match[str]]:
-    """The first line of each item of the last list in `text`, by its number or letter."""
-    items: dict[str, re.Match[str]] = {}
-    for item in _NUMBERED.finditer(text):
-        if item[1] in items:
-            items = {}
-        items[item[1]] = item
-    return items if len(items) > 1 else {}
+def was_in_vain(text: str) -> bool:
+    return _NO_AVAIL.search(text) is not None
 
 
-def picks(text: str) -> list[str]:
-    """The items of some list that a short message points at, as in "option 2", "the latter" or "1 and 3"."""
-    pointed = [found.upper() for found in _POINTER.findall(text) if found.isdigit() or found.isupper()]
-    bare = _BARE_NUMBER.findall(text) if pointed or len(subject(_BARE_NUMBER.sub("", text))) <= 1 else []
-    return list(dict.fromkeys([*pointed, *bare, *(_ORDINALS[word.lower()] for word in _ORDINAL.findall(text))]))
+def reverses(text: str) -> bool:
+    """Whether `text` says that it takes something back, which it need not name."""
+    return _REVERSAL.search(text) is not None
+
+
+def is_for_once(text: str) -> bool:
+    return _JUST_ONCE.search(text) is not None
 
 
 def values(text: str) -> set[str]:
     """Its numbers, versions and times."""
     return set(_VALUE.findall(text))
-
-
-def answered(reply: str, message: str) -> list[Span]:
-    """What in an assistant's `reply` a short `message` answers: the items that it picks, or the closing question."""
-    if len(message) > SHORT_REPLY_CHARS:
-        return []
-    items = numbered(reply)
-    chosen = picks(message) if items else []
-    if spans := sorted(items[pick].span() for pick in chosen if pick in items):
-        return [(start, min(end, start + 2 * QUESTION_CHARS)) for start, end in spans]
-    last = list(sentence_spans(reply, max(0, len(reply) - QUESTION_CHARS), len(reply.rstrip())))[-2:]
-    question = next((span for span in reversed(last) if asks(reply[span[0] : span[1]].rstrip())), None)
-    leans = len(subject(message)) <= 1 or is_verdict(message)
-    if question is None:
-        return last[-1:] if leans and last and is_tentative(reply[last[-1][0] :]) else []
-    # A short answer in any language may pick from the list that the question closes.
-    first = min((item.start() for item in items.values()), default=question[0])
-    start = first if len(reply) - first <= LIST_CHARS and len(message) <= SHORT_REPLY_CHARS // 4 else question[0]
-    return [(start, question[1])] if leans or len(message) <= SHORT_REPLY_CHARS // 2 else []

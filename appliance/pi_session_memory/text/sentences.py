@@ -1,10 +1,11 @@
 """The one sentence splitter, and cutting text at a space."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 Span = tuple[int, int]
 
+_CUT = " [… {:,} characters cut …] "
 _END = re.compile(r"\n|[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\s\d\.)(?<!\A\d\.)[ \t]+|[。！？]")
 
 
@@ -41,10 +42,22 @@ def one_line(text: str, limit: int) -> str:
     return line if whole else f"{next(split_long(line, limit - 1))}…"
 
 
-def shorten(text: str, limit: int) -> str:
-    """`text`, or its start and end with a count of what was cut: people type before a paste, and after it."""
-    if len(text) <= limit:
+def shorten(text: str, limit: int, keeping: Iterable[str] = ()) -> str:
+    """`text`, or its start and end with a count of what was cut: people type before a paste, and after it.
+
+    Sentences of `keeping` stay where they are, in up to half of the room.
+    """
+    if len(text) <= limit + 2 * len(_CUT):
         return text
-    head = next(split_long(text, limit * 3 // 5))
-    tail = next(split_long(text[-limit:][::-1], limit // 3))[::-1]
-    return f"{head} [… {len(text) - len(head) - len(tail):,} characters cut …] {tail}"
+    spans, room = list[Span](), limit
+    for sentence in keeping:
+        if (start := text.find(sentence)) >= 0 and room - len(sentence) - len(_CUT) >= limit // 2:
+            spans.append((start, start + len(sentence)))
+            room -= len(sentence) + len(_CUT)
+    head, tail = next(runs(text, room * 3 // 5))[1], next(runs(text[-limit:][::-1], room // 3))[1]
+    shown, reached = text[:head], head
+    for start, end in sorted([*spans, (len(text) - tail, len(text))]):
+        cut = start - reached > len(_CUT)
+        shown += _CUT.format(start - reached) + text[start:end] if cut else text[reached:end]
+        reached = max(reached, end)
+    return shown
