@@ -245,7 +245,10 @@ export class Memory {
 		while (this.wanted && !this.closed) {
 			const asked = { ...this.wanted, generate: !this.generation.obstacle };
 			this.wanted = undefined;
-			if (!this.mayWrite) return void (await this.worker.call("sync", { entries: [], after: null }));
+			if (!this.mayWrite) {
+				await this.worker.call("sync", { entries: [], after: null });
+				continue; // the session may have come into use meanwhile
+			}
 			const { revision } = this.terms;
 			const step = await this.worker.call("form", { observeAfterTokens, reflectAfterTokens, ...asked });
 			if (step.warning) this.warn("laya", step.warning);
