@@ -1,218 +1,116 @@
-"""What memory costs in time and space, through each interface that users call: Pi, the container and the CLI."""
+"""What memory costs in time and space, through each interface that users call: Pi, the container and the CLI.
+
+python -m verify.bench.speed FOLDER [NAME ...] runs the named parts with the named workers; by default, all with both.
+"""
 
 import json
 import os
-import re
-import statistics
-import subprocess
+import random
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-import psutil
-
-from deploy.image import HARDENED
-from pi_session_memory.models.files import fetch
+from deploy import ROOT
+from deploy.shell import Stop
+from pi_session_memory.history.reader import read_branch
+from pi_session_memory.models.embedder import embedder_folder
 from pi_session_memory.models.home import home
-from pi_session_memory.models.pins import PINS
 from pi_session_memory.notes.gates.judge import Judge
-from verify.bench.sessions import write_session
-from verify.harness import container
-from verify.harness.pi import Options, Pi, until
-from verify.harness.provider import Provider, Reply, Request
+from verify.bench import speed_project
+from verify.bench.sessions import PROJECTS, real_sessions
+from verify.bench.speed_cache import Kept
+from verify.bench.speed_rig import NO_LAYA, PROMPTS, Run, Worker
+from verify.bench.speed_session import OneSession
 
-CLI = [sys.executable, "-m", "pi_session_memory"]
-PROMPTS = 120
-PROMPTS_PER_COMPACTION = 10  # often enough that the allowance never silences recall
-PAUSE_SECONDS = 0.05
-LONG = 1800.0
-NO_LAYA = {"PI_SESSION_MEMORY_STAND_IN": "", "PI_SESSION_MEMORY_LAYA_CHECKPOINT": os.devnull}
-
-
-class Bench:
-    def __init__(self, folder: Path, scratch: Path) -> None:
-        self.scratch = scratch
-        self.sessions = sorted((folder / "sessions").glob("*.jsonl"), key=lambda path: -path.stat().st_size)
-        lines = [line for path in sorted(folder.glob("questions/*.jsonl")) for line in path.read_bytes().splitlines()]
-        self.prompts = [json.loads(line)["prompt"] for line in lines][:: max(1, len(lines) // PROMPTS)][:PROMPTS]
-        self.megabyte = min(self.sessions, key=lambda path: abs(path.stat().st_size - 1e6))
-        self.stock_ms: float | None = None
-        self._files = 0
-
-    def session(self, sources: Sequence[Path], entries: int | None = None, copies: int = 1) -> Path:
-        self._files += 1
-        return write_session(self.scratch / f"s{self._files}.jsonl", sources, entries, copies)
-
-    def pi(self, provider: Provider, options: Options, session: Path) -> Pi:
-        stopwatch = Path(__file__).with_name("stopwatch.ts")
-        return Pi(provider, replace(options, config={}, session=session, memory=False, extensions=[stopwatch]))
-
-    def delays(self, options: Options) -> None:
-        print(f"  {'ms that Pi waits':46} prompt p50    p95   other p95  blocks  under stock Laya")
-        for entries in (1_000, 10_000):
-            session = self.session([self.megabyte] if entries == 1_000 else self.sessions, entries)
-            with Provider(_one_tool_call) as provider, self.pi(provider, options, session) as pi:
-                pi.prompt("ok")
-                until(lambda: _progress(pi)[0], "the lexical index", LONG)
-                self._prompts(pi, f"{entries:,} entries, embedding", lambda: not _progress(pi)[1])
-                until(lambda: _progress(pi)[1], "the embeddings", LONG)
-                self._prompts(pi, f"{entries:,} entries, index complete", lambda: True)
-
-    def _prompts(self, pi: Pi, title: str, going: Callable[[], bool]) -> None:
-        _, embedded, formed = _progress(pi)
-        title += ", Laya busy" if embedded and not formed and _uses_laya(pi) else ""
-        pi.command("/stopwatch")
-        before = len(pi.entries("projection"))
-        for number, prompt in enumerate(self.prompts):
-            if number % PROMPTS_PER_COMPACTION == 0:
-                if number and not going():
-                    break
-                pi.compact()
-            pi.prompt(prompt)
-            time.sleep(PAUSE_SECONDS)
-        times = json.loads(pi.command("/stopwatch"))
-        prompts = [ms for kind, ms in times if kind == "prompt"]
-        median, high = np.percentile(prompts, [50, 95])
-        other = max(
-            np.percentile([ms for kind, ms in times if kind == name], 95)
-            for name in ("context_with_system", "message_end")
-        )
-        blocks = sum(entry["data"]["kind"] == "block" for entry in pi.entries("projection")[before:])
-        ratio = f"{self.stock_ms / high:.0f}x" if self.stock_ms else "-"
-        print(f"  {title:46} {median:10.1f} {high:6.1f} {other:11.2f} {blocks:3}/{len(prompts):<3} {ratio:>17}")
-
-    def resume(self, options: Options, *sizes: int) -> None:
-        for copies in sizes:
-            session = self.session(self.sessions[:1], copies=copies)
-            size = session.stat().st_size / 1e6
-            with Provider() as provider:
-                start = time.perf_counter()
-                with Pi(provider, Options(session=session, memory=False)) as bare:
-                    alone = bare.prompt("ok").received - start
-                start = time.perf_counter()
-                with self.pi(provider, options, session) as pi:
-                    first = pi.prompt(_QUESTION).received - start
-                    sent = any(entry["data"]["kind"] == "block" for entry in pi.entries("projection"))
-                    until(lambda: _progress(pi)[1], "the embeddings", LONG)
-                    embedded = time.perf_counter() - start
-            print(
-                f"  Resume {size:.1f} MB: first request at {first:.2f} s with {'a' if sent else 'NO'} block "
-                f"(Pi alone {alone:.2f} s); fully embedded at {embedded:.1f} s"
-            )
-
-    def formation(self, options: Options, *sizes: int) -> None:
-        for entries in sizes:
-            with Provider() as provider, self.pi(provider, options, self.session([self.megabyte], entries)) as pi:
-                start, formed, peak = time.perf_counter(), 0.0, 0.0
-                while not all(state := _progress(pi)):
-                    formed = formed if state[2] else time.perf_counter() - start
-                    peak = max(peak, _megabytes(pi))
-                    time.sleep(0.2)
-                notes = len(pi.entries("observation"))
-                print(
-                    f"  {entries:,} entries: formation {formed:.1f} s for {notes} notes; "
-                    f"peak {peak:.0f} MB, then {_megabytes(pi, children=False):.0f} MB in the idle worker"
-                )
-
-    def commands(self, cli: Sequence[str]) -> None:
-        """Sessions go in on stdin, as they do for the container."""
-        print(f"  {'seconds (peak MB)':24}" + "".join(f"{name:>14}" for name in _COMMANDS))
-        for source, copies in ((self.megabyte, 1), (self.sessions[0], 1), (self.sessions[0], 10)):
-            session = self.session([source], copies=copies)
-            cells = [_timed([*cli, *args], session, 3 if copies == 1 else 1) for args in _COMMANDS.values()]
-            print(f"  {f'{session.stat().st_size / 1e6:.1f} MB':24}" + "".join(f"{cell:>14}" for cell in cells))
+PARTS = ("project", "first-sight", "prompts", "resume", "formation", "commands", "laya")
+WORKERS = ("local", "container")
+EXTRAS = ("build", "borrow")  # only make the large caches; take other passages' vectors in place of embedding
+SIZES = (30, 100, 1_000)
 
 
-_QUESTION = "why did the type check fail after the refactoring?"
-_COMMANDS = {
-    "--help": ["--help"],
-    "recall": ["recall", "-", _QUESTION],
-    "search": ["search", "-", _QUESTION],
-    "hydrate": ["hydrate", "-", "00000001"],
-    "notes": ["notes", "-"],
-    "trace": ["trace", "-"],
-}
-
-
-def main(folder: Path) -> None:
+def main(folder: Path, *names: str) -> None:
+    """`folder` holds recall/ and projects/. What is slow to make is kept in PI_SESSION_MEMORY_BENCH, or build/speed."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    fetch(PINS.embedder)
-    kept = {"HF_HUB_CACHE": HF_HUB_CACHE}
-    image = os.environ.get("PI_SESSION_MEMORY_IMAGE", "")
+    if unknown := set(names) - {*PARTS, *WORKERS, *EXTRAS}:
+        raise Stop(f"no such part: {', '.join(unknown)}; there are {', '.join((*PARTS, *WORKERS, *EXTRAS))}")
+    parts = [part for part in (*PARTS, "build") if part in names] or PARTS
+    kinds = [kind for kind in WORKERS if kind in names] or WORKERS
+    embedder_folder("english", download=True)
+    embedder_folder("multilingual", download=True)
+    projects = _large_projects(folder, borrow="borrow" in names) if {"project", "build"} & {*parts} else []
+    local = Worker({"HF_HUB_CACHE": HF_HUB_CACHE} | NO_LAYA)
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(folder, Path(scratch))
-        if Judge().trusts("keep"):
-            from verify.bench.engine import stock_decision_seconds
-
-            bench.stock_ms = stock_decision_seconds(280) * 1000
-            print(f"One stock Laya decision of 280 tokens ({Judge().status().checkpoint}): {bench.stock_ms:.0f} ms")
-        print("A local worker without Laya")
-        local = Options(env=kept | NO_LAYA)
-        bench.delays(local)
-        bench.resume(local, 1, 10)
-        bench.formation(local, 1_000, 10_000)
-        bench.commands(CLI)
-        if bench.stock_ms:
-            print("A local worker with Laya")
-            bench.formation(Options(env=kept | {"PI_SESSION_MEMORY_HOME": str(home())}), 1_000)
-        if not image:
-            print("Skipped the container: name an image in PI_SESSION_MEMORY_IMAGE")
-            return
-        print(f"The container {image}")
-        contained = container.pi_options(image, Path(scratch, "home"))
-        bench.delays(contained)
-        bench.resume(contained, 1)
-        bench.commands([container.podman_path(), *HARDENED, image])
+        if "local" in kinds and parts != ["build"]:
+            print("A local worker, without Laya unless a line says so")
+            _measure(local, parts, folder, projects, Path(scratch))
+        if "container" in kinds and parts != ["build"]:
+            image = os.environ.get("PI_SESSION_MEMORY_IMAGE", "")
+            print(f"The container {image}" if image else "Skipped the container: name one in PI_SESSION_MEMORY_IMAGE")
+            wanted = [part for part in parts if image and part not in ("formation", "laya")]
+            _measure(replace(local, image=image), wanted, folder, projects, Path(scratch))
 
 
-def _one_tool_call(request: Request) -> Reply | None:
-    wanted = request.is_turn and request.messages[-1]["role"] == "user"
-    return Reply(calls=[("read", {"path": os.devnull})]) if wanted else None
+def _large_projects(folder: Path, *, borrow: bool) -> list[Kept]:
+    keep = Path(os.environ.get("PI_SESSION_MEMORY_BENCH") or ROOT / "build" / "speed").resolve()
+    projects = [Kept(keep / str(count), real_sessions(folder / "projects"), count) for count in SIZES]
+    for project in projects:
+        how = project.build(keep / "vectors.sqlite", borrow=borrow and project is projects[-1])
+        print(f"The cache of {project.count:,} sessions: {how}", flush=True)
+    return projects
 
 
-def _progress(pi: Pi) -> tuple[bool, bool, bool]:
-    """Whether the lexical index, the embeddings and formation have caught up."""
-    found = re.search(r"(\d+) queued, (\d+) of (\d+) embedded.*?(\d+) messages not read", pi.command("/memory"), re.S)
-    if found is None:
-        return False, False, False
-    queued, embedded, embeddable, unread = map(int, found.groups())
-    return not queued, not queued and embedded >= embeddable > 0, unread <= 4 * PROMPTS_PER_COMPACTION
+def _measure(worker: Worker, parts: Sequence[str], folder: Path, projects: Sequence[Kept], scratch: Path) -> None:
+    outputs = _outputs(real_sessions(folder / "projects"), scratch) if {"project", "prompts"} & {*parts} else ([], [])
+    asked = Run(_prompts([*(folder / "recall" / "questions").glob("*.jsonl")]), *outputs)
+    across = Run(_prompts([folder / "projects" / name / "questions.jsonl" for name in PROJECTS]), *outputs)
+    session = partial(OneSession, sessions=folder / "recall" / "sessions", run=asked, scratch=scratch)
+    jobs: dict[str, Callable[[], None]] = {
+        "project": lambda: speed_project.warm(worker, projects, across),
+        "first-sight": lambda: speed_project.first_sight(worker, folder / "projects", scratch),
+        "prompts": session(worker).prompts,
+        "resume": session(worker).resume,
+        "formation": session(worker).formation,
+        "commands": session(worker).commands,
+        "laya": lambda: _with_laya(session, worker),
+    }
+    for part in filter(parts.__contains__, jobs):
+        start = time.perf_counter()
+        jobs[part]()
+        print(f"  ({part} took {time.perf_counter() - start:.0f} s)", flush=True)
 
 
-def _uses_laya(pi: Pi) -> bool:
-    return "Trusted gates: none" not in pi.command("/memory")
+def _with_laya(session: Callable[[Worker], OneSession], worker: Worker) -> None:
+    if not Judge().trusts("keep"):
+        print("  Skipped Laya: it is not set up")
+        return
+    from verify.bench.engine import stock_decision_seconds
+
+    print(f"  One stock decision of 280 tokens ({Judge().status().checkpoint}): {stock_decision_seconds(280):.2f} s")
+    env = {"HF_HUB_CACHE": worker.env["HF_HUB_CACHE"], "PI_SESSION_MEMORY_HOME": str(home())}
+    session(Worker(env)).formation([1_000])
 
 
-def _megabytes(pi: Pi, *, children: bool = True) -> float:
-    total = 0
-    for process in psutil.Process(pi.pid).children(recursive=children):
-        with suppress(psutil.Error):
-            total += process.memory_info().rss
-    return total / 1e6
+def _prompts(files: Sequence[Path]) -> list[str]:
+    lines = [line for path in sorted(files) for line in path.read_bytes().splitlines()]
+    return [json.loads(line)["prompt"] for line in lines[:: max(1, len(lines) // PROMPTS)][:PROMPTS]]
 
 
-def _timed(argv: Sequence[str], stdin: Path, runs: int) -> str:
-    """The median wall time, and the peak memory of the process itself, which for podman is only the client's."""
-    seconds, peak = [], 0
-    for _ in range(runs):
-        with stdin.open("rb") as file:
-            start = time.perf_counter()
-            with subprocess.Popen(argv, stdin=file, stdout=subprocess.DEVNULL) as process:
-                while process.poll() is None:
-                    with suppress(psutil.Error):
-                        peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-                    time.sleep(0.005)
-            seconds.append(time.perf_counter() - start)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, argv)
-    return f"{statistics.median(seconds):.2f}" + (f" ({peak / 1e6:.0f})" if argv[0] == sys.executable else "")
+def _outputs(sessions: Sequence[Path], scratch: Path) -> tuple[list[Path], list[Path]]:
+    """Files that hold real tool results, drawn at random: any that did not fail, and failures."""
+    events = (event for path in sessions for entry in read_branch(str(path)).entries for event in entry.events)
+    results = [(it.action.outcome == "failed", it.text) for it in events if it.role == "result" and it.action]
+    found: tuple[list[Path], list[Path]] = ([], [])
+    for number, (failed, text) in enumerate(random.Random(0).sample(results, len(results))):
+        if len(found[failed]) < PROMPTS:
+            found[failed].append(scratch / f"{number}.txt")
+            found[failed][-1].write_text(text, "utf-8")
+    return found
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

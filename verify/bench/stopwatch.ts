@@ -3,17 +3,26 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import sessionMemory from "../../pi-extension/index.ts";
 
-type Handler = (event: { messages?: { role: string }[] }, ctx: unknown) => unknown;
+type Messages = { messages?: { role: string }[] } | undefined;
+type Handler = (event: Messages, ctx: unknown) => Messages | Promise<Messages>;
+
+const lastRole = (it: Messages) => it?.messages?.findLast(({ role }) => role !== "system")?.role;
 
 export default function stopwatch(pi: ExtensionAPI): void {
-	const times: [kind: string, ms: number][] = [];
+	/** For each request: all that Pi waited for since the one before, apart from a start or a compaction. */
+	const times: [kind: "prompt" | "result" | "reminder", ms: number][] = [];
+	let waited = 0;
 	const listen = pi.on.bind(pi) as (name: string, handler: Handler) => void;
 	const on = (name: string, handler: Handler) =>
 		listen(name, async (event, ctx) => {
 			const start = performance.now();
 			const result = await handler(event, ctx);
-			const isPrompt = event.messages?.findLast(({ role }) => role !== "system")?.role === "user";
-			times.push([isPrompt ? "prompt" : name, performance.now() - start]);
+			if (!name.startsWith("session_")) waited += performance.now() - start;
+			if (name === "context_with_system") {
+				const reminded = lastRole(result) !== "toolResult";
+				times.push([lastRole(event) !== "toolResult" ? "prompt" : reminded ? "reminder" : "result", waited]);
+				waited = 0;
+			}
 			return result;
 		});
 	sessionMemory({ ...pi, on } as ExtensionAPI);

@@ -1,0 +1,126 @@
+"""What memory costs across a project's sessions."""
+
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from deploy.image import HARDENED
+from pi_session_memory.cli.opening import cache_of
+from verify.bench.sessions import PROJECTS, real_sessions
+from verify.bench.speed_cache import Kept
+from verify.bench.speed_rig import LONG, Delays, Run, Worker, first_request, pi_alone, progress, timed
+from verify.harness.pi import until
+from verify.harness.provider import Provider
+
+STARTS = 3
+WARM_SECONDS = 20  # a cache that takes longer to be complete is being rebuilt
+QUESTION = "why did the build fail in CI, and how did we fix it?"
+_COPY = "import shutil, sys; shutil.copyfileobj(sys.stdin.buffer, open(sys.argv[1], 'wb'))"
+
+
+def first_sight(worker: Worker, projects: Path, scratch: Path) -> None:
+    """Each real project with no cache, from the start of Pi."""
+    for name in PROJECTS[:1] if worker.image else PROJECTS:
+        sources = real_sessions(projects, [name])
+        project = Kept(Path(tempfile.mkdtemp(dir=scratch)), sources, len(sources))
+        start = time.perf_counter()
+        with _tidied(worker, project), Provider() as provider, worker.pi(provider, project.home) as pi:
+            until(lambda: progress(pi, project.count).terms, "the terms", LONG)  # noqa: B023
+            terms = time.perf_counter() - start
+            while not progress(pi, project.count).vectors:
+                time.sleep(0.25)
+            complete = time.perf_counter() - start
+            time.sleep(0.25)  # for the write-ahead log to be folded in
+            print(
+                f"  First sight of {name} ({project.megabytes:.1f} MB): searchable by terms at {terms:.1f} s, "
+                f"complete at {complete:.1f} s; cache {progress(pi, project.count).cache_megabytes:.1f} MB"
+            )
+
+
+def warm(worker: Worker, projects: Sequence[Kept], run: Run) -> None:
+    """With a complete cache. Growth is from the last project but one to the last."""
+    print(f"  {'ms that Pi waits':42}{Delays.HEADING}")
+    figures = []
+    for project in projects:
+        with _tidied(worker, project):
+            _put_cache(worker, project)
+            starts = [_start(worker, project) for _ in range(STARTS)]
+            with Provider(run) as provider, worker.pi(provider, project.home) as pi:
+                pi.prompt("ok")
+                until(lambda: progress(pi, project.count + STARTS).vectors, "a warm cache", WARM_SECONDS)  # noqa: B023
+                delays = run.delays(pi)
+                print(f"  {f'{project.count:,} sessions, {project.megabytes:.0f} MB':42}{delays}")
+                idle, cache = worker.megabytes(pi), progress(pi).cache_megabytes
+            figures.append(
+                {
+                    "session files, MB": project.megabytes,
+                    "cache, MB": cache,
+                    "idle worker, MB": idle,
+                    "prompt p95, ms": float(np.percentile(delays.prompts, 95)),
+                    "first request, s over Pi alone": statistics.median(seconds for seconds, _ in starts),
+                    f"  of {STARTS}, with a block": sum(sent for _, sent in starts),
+                    "CLI search, s": _search(worker, project),
+                }
+            )
+    print(f"  {'sessions':32}" + "".join(f"{it.count:10,}" for it in projects) + "    growth")
+    for name, last in figures[-1].items():
+        growth = f"{last / figures[-2][name]:9.1f}x" if isinstance(last, float) and figures[1:] else ""
+        print(f"  {name:32}" + "".join(f"{round(it[name], 2):10g}" for it in figures) + growth)
+
+
+@contextmanager
+def _tidied(worker: Worker, project: Kept) -> Iterator[None]:
+    project.tidy()
+    try:
+        yield
+    finally:
+        worker.remove_volumes(project.home)
+        project.tidy()
+
+
+def _put_cache(worker: Worker, project: Kept) -> None:
+    """Where the extension keeps it, which one start with no sessions in sight shows."""
+    hidden = project.sessions.rename(project.home / "hidden")
+    try:
+        with Provider() as provider, worker.pi(provider, project.home) as pi:
+            until(lambda: progress(pi).terms, "the worker")
+    finally:
+        hidden.rename(project.sessions)
+    if worker.image:
+        _copy_to_volume(worker, project, *worker.volumes(project.home))
+    else:
+        (folder,) = (project.agent_folder / "pi-session-memory" / "cache").iterdir()
+        shutil.rmtree(folder)
+        shutil.copytree(project.cache, folder)
+
+
+def _copy_to_volume(worker: Worker, project: Kept, volume: str) -> None:
+    (file,) = project.cache.glob("*.sqlite")
+    argv = ["podman", *HARDENED, "--volume", f"{volume}:/cache", "--entrypoint", "python", worker.image]
+    with file.open("rb") as data:
+        subprocess.run([*argv, "-c", _COPY, f"/cache/{file.name}"], stdin=data, check=True)
+
+
+def _start(worker: Worker, project: Kept) -> tuple[float, bool]:
+    """Each start finds the session of the one before, as a user's does."""
+    alone, start = pi_alone(QUESTION), time.perf_counter()
+    with Provider() as provider, worker.pi(provider, project.home) as pi:
+        seconds, sent = first_request(pi, QUESTION, start)
+    return seconds - alone, sent
+
+
+def _search(worker: Worker, project: Kept) -> float:
+    """The container has no folder to search, since nothing of the host's is mounted."""
+    if worker.image:
+        return float("nan")
+    home = project.agent_folder / "pi-session-memory"
+    shutil.copytree(project.cache, home / "folders" / cache_of(project.sessions).name)
+    argv = [*worker.cli(), "search", str(project.sessions), QUESTION]
+    return timed(argv, 5, PI_SESSION_MEMORY_HOME=str(home))[0]
