@@ -1,12 +1,18 @@
 """The worker's protocol, spoken to a real worker process."""
 
+import base64
 import json
 import random
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from building import CLI, Session, project_facts
+
+from pi_session_memory.memory.limits import FULL
 
 
 class Worker:
@@ -22,10 +28,36 @@ class Worker:
         return json.loads(self.process.stdout.readline())
 
     def call(self, method, leaf, **params):
-        return self.line(json.dumps({"v": 1, "id": 7, "method": method, "leaf": leaf, **params}).encode())
+        return self.line(request(method, leaf, **params))
 
     def sync(self, session):
         return self.call("sync", session.leaf, entries=session.entries, after=None)
+
+    def scan(self, cache, *paths):
+        self.call("open", None, sessionId="s1", folder="/", project="", cache=str(cache))
+        files = [{"path": str(path), "size": path.stat().st_size, "modified": 1} for path in paths]
+        return self.call("scan", None, files=files)["result"]["paths"]
+
+    def store(self, path, data, last=True):
+        return self.call("store", None, path=str(path), data=base64.b64encode(data).decode(), last=last)
+
+    def fill(self, cache, *paths):
+        for path in self.scan(cache, *paths):
+            assert self.store(path, Path(path).read_bytes())["result"] == {}
+
+    def found(self, query, leaf=None):
+        return self.call("search", leaf, query=query)["result"]["text"]
+
+
+def request(method, leaf=None, id=7, **params):
+    return json.dumps({"v": 1, "id": id, "method": method, "leaf": leaf, **params}).encode()
+
+
+def long_session(id):
+    session = Session(id)
+    for n in range(40):
+        session.tool("bash", "".join(f"line {n} {k} of output {k * 7919}\n" for k in range(4_000)), command="make")
+    return session
 
 
 @pytest.fixture
@@ -106,14 +138,12 @@ def test_it_exits_even_when_busy(worker, how):
     session.tool("bash", "".join(f"line {n} of output {n * 7919}\n" for n in range(800_000)), command="make")
     worker.sync(session)
     for _ in range(20):
-        worker.write(
-            json.dumps({"v": 1, "id": 1, "method": "project", "leaf": session.leaf, "waitMs": 10_000}).encode()
-        )
+        worker.write(request("project", session.leaf, waitMs=10_000))
     worker.process.stdin.close() if how == "stdin" else worker.process.send_signal(signal.SIGTERM)
     assert worker.process.wait(5) == 0
 
 
-def test_without_the_embedder_it_runs_on_bm25_and_fetches_nothing(monkeypatch, tmp_path):
+def test_without_the_embedder_it_ranks_by_terms_and_fetches_nothing(monkeypatch, tmp_path):
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     session, _ = project_facts()
     session.compact()
@@ -126,5 +156,63 @@ def test_without_the_embedder_it_runs_on_bm25_and_fetches_nothing(monkeypatch, t
     lines = "".join(json.dumps({"v": 1, "id": 1, "leaf": session.leaf, **call}) + "\n" for call in calls)
     output = subprocess.run([*CLI, "worker"], input=lines, capture_output=True, text=True, check=True).stdout
     assert "ledger_ref" in output
-    assert "BM25 alone" in output
+    assert "terms alone" in output
     assert list(tmp_path.iterdir()) == []
+
+
+def test_calls_are_answered_while_a_session_is_being_stored(worker, tmp_path):
+    session, _ = project_facts()
+    path = long_session("long").save(tmp_path)
+    worker.sync(session)
+    worker.scan(tmp_path / "cache", path)
+    worker.write(request("store", id=8, path=str(path), data=base64.b64encode(path.read_bytes()).decode(), last=True))
+    reply = worker.call("hydrate", session.leaf, entryId=session.entries[0]["id"])
+    assert (reply["id"], "heron" in reply["result"]["text"]) == (7, True)
+    assert json.loads(worker.process.stdout.readline()) == {"v": 1, "id": 8, "result": {}}
+
+
+def test_a_file_may_be_cut_anywhere_and_one_that_was_left_half_sent_starts_anew(worker, tmp_path):
+    session = Session("other")
+    session.turn("缓存目录改到 /srv/tmp")
+    path = session.save(tmp_path)
+    data = path.read_text().encode().decode("unicode_escape").encode()
+    middle = data.index("存".encode()) + 1
+    worker.scan(tmp_path / "cache", path)
+    worker.store(path, data[:middle], last=False)
+    assert worker.call("store", None, path=str(path), data="é", last=False)["error"]["code"] == "bad_request"
+    worker.store(path, data[:middle], last=False)
+    assert worker.scan(tmp_path / "cache", path) == [str(path)]
+    worker.store(path, data[:middle], last=False)
+    worker.store(path, data[middle:])
+    assert "缓存目录改到 /srv/tmp" in worker.found("缓存目录在哪")
+
+
+@pytest.mark.parametrize("where", ["open", "stored"])
+def test_a_huge_result_and_broken_unicode_hide_nothing(worker, tmp_path, where):
+    session = Session("other" if where == "stored" else "s1")
+    session.turn("We chose the pelican queue \ud83d for billing.")
+    lines = [f"step {n} of the build went well \x00\udc00🙂" for n in range(110_000)]
+    lines[55_000] = "fatal: E7731 the linker ran out of memory"
+    session.tool("bash", "\n".join(lines), command="make")
+    session.turn("We chose the walrus cache for sessions.")
+    leaf = session.leaf if where == "open" else None
+    worker.sync(session) if leaf else worker.fill(tmp_path / "cache", session.save(tmp_path))
+    for query, answer in (("billing queue", "pelican"), ("E7731", "out of memory"), ("sessions cache", "walrus")):
+        found = worker.found(query, leaf)
+        assert answer in found
+        assert len(found.encode()) < 3 * FULL.tool_reply  # which also fails on half of a surrogate pair
+
+
+def test_a_cache_that_breaks_under_a_call_costs_only_the_other_sessions_and_is_rebuilt(worker, tmp_path):
+    session, _ = project_facts()
+    other = Session("other")
+    other.turn("The production bucket is called osprey-live-2.")
+    path, cache = other.save(tmp_path), tmp_path / "cache"
+    worker.sync(session)
+    worker.fill(cache, path)
+    with closing(sqlite3.connect(*cache.glob("*.sqlite"))) as db, db:
+        db.execute("UPDATE pages SET body = substr(body, 1, 20)")
+    reply = worker.call("search", session.leaf, query="bucket")
+    assert ("heron" in reply["result"]["text"], reply["rescan"]) == (True, True)
+    worker.fill(cache, path)
+    assert "osprey" in worker.found("bucket", session.leaf)
