@@ -1,6 +1,6 @@
 """A scripted model provider on loopback. It records every request.
 
-It speaks OpenAI's chat completions, and for replies of plain text also Anthropic's messages and OpenAI's responses.
+It speaks OpenAI's chat completions, Anthropic's messages, and for replies of plain text also OpenAI's responses.
 """
 
 import json
@@ -161,7 +161,13 @@ def _anthropic_events(request: Request, reply: Reply, number: int) -> Iterator[J
     yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
     yield {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": reply.text}}
     yield {"type": "content_block_stop", "index": 0}
-    yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}
+    for index, (name, arguments) in enumerate(reply.calls, 1):
+        call = {"type": "tool_use", "id": f"call_{number}_{index}", "name": name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+        yield {"type": "content_block_start", "index": index, "content_block": call}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    yield {"type": "message_delta", "delta": {"stop_reason": "tool_use" if reply.calls else "end_turn"}, "usage": usage}
     yield {"type": "message_stop"}
 
 

@@ -7,6 +7,8 @@ from pi_session_memory.history.events import Entry, Event
 from pi_session_memory.text.errors import END_CHARS, ErrorLine, error_lines
 
 _SHELLS = ("bash", "/bin/bash", "/usr/bin/bash", "sh", "/bin/sh", "zsh", "(eval)")
+# A script that prints a command's result prints it as JSON.
+_LINE_IN_JSON = re.compile(r'\\[nr]|"output": ?"|", ?"truncated"')
 _COMPLAINT = re.compile(r"\n[a-z/()]+:.*")
 
 
@@ -24,7 +26,7 @@ def errors_in(event: Event) -> list[ErrorLine]:
         return []
     failed = action.outcome == "failed"
     if action.verb == "other":
-        return error_lines(event.text, failed=failed, program=action.tool)
+        return error_lines(_LINE_IN_JSON.sub("\n", event.text), failed=failed, program=action.tool)
     if not only_looks(action.target):
         return error_lines(event.text, failed=failed, program=name_of(action.target))
     # What such a command prints is some file's text, but for the complaints of its own programs.

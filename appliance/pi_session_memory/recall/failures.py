@@ -17,6 +17,7 @@ from pi_session_memory.text.errors import ErrorLine
 NEWEST, OLDEST = 5, 2  # of the failures that match, so many are followed up
 MOST_TRIES = 3
 MOST_RULES = 3
+SEQUEL_ROWS = 12
 NEXT_RESULT = 3  # rows: a reply, its call and the result
 
 Groups = list[list[Item]]  # each goes in whole or not at all, and none without the first
@@ -71,15 +72,22 @@ def _holding(view: View, keys: set[int], end: int) -> Places:
 
 
 def _episodes(hits: dict[View, Places], keys: set[int]) -> Iterator[Episode]:
-    """Newest first. A failure that the very next result repeats was not followed by its remedy."""
-    last = {
-        view: rows[np.diff(rows, append=len(view.shelf) + NEXT_RESULT) > NEXT_RESULT] for view, rows in hits.items()
-    }
-    some = [(view, row) for view, rows in last.items() for row in {*rows[:OLDEST].tolist(), *rows[-NEWEST:].tolist()}]
+    """Newest first."""
+    some = [(view, row) for view, rows in hits.items() for row in _promising(view, rows)]
     some.sort(key=lambda pair: (pair[0].shelf.time[pair[1]], pair[1]), reverse=True)
     for view, row in some[:NEWEST] + some[NEWEST:][-OLDEST:]:
         if found := episode(view, row, keys, hits[view]):
             yield found
+
+
+def _promising(view: View, rows: Places) -> set[int]:
+    """Not a failure that the very next result repeats, and of those with the same sequel only the first and last."""
+    shelf = view.shelf
+    gaps = np.diff(rows, append=len(shelf) + NEXT_RESULT)
+    rows, gaps, ahead = rows[gaps > NEXT_RESULT], gaps[gaps > NEXT_RESULT], np.arange(1, SEQUEL_ROWS)
+    sequels = (shelf.target.take(rows[:, None] + ahead, mode="clip") * (ahead < gaps[:, None])).sum(axis=1)
+    first, last = (np.sort(rows[::step][np.unique(sequels[::step], return_index=True)[1]]) for step in (1, -1))
+    return {*first[:OLDEST].tolist(), *last[-NEWEST:].tolist()}
 
 
 def _solved(latest: Episode, first: Episode, mark: str) -> Groups:

@@ -34,7 +34,7 @@ def said_of_rule(error: ErrorLine, views: Sequence[View]) -> list[Item]:
 
 
 def _worth(text: str, error: ErrorLine) -> float:
-    """Words count if they tell of a fix, and the more for quoting code or the finding. A list of rules tells nothing."""
+    """Words count if they tell of a fix, and more for quoting code or the finding. A list of rules tells nothing."""
     if error.rule not in text or re.search(rf"{error.rule}`?[,、]|[,、] ?`{error.rule}`\)", text) or is_tentative(text):
         return 0
     rest = text.replace(f"`{error.rule}`", "").replace(error.rule, "")

@@ -26,6 +26,7 @@ _TELLING = """error|err!|fail|fatal|panic|exception|abort|not |n't |cannot|no |u
 |illegal|unknown|unrecogni|unsupported|unreachable|unauthori|forbidden|missing|deprecated|timed out|already|too many
 |read-only|✗|✖""".replace("\n", "").split("|")
 _CODE = r"[A-Z]{1,5}\d{3,5}\b"
+_CODED = re.compile(rf"(?:\A\W*|: |(?i:error)\W+)({_CODE})")
 _PLACE = r"[\w./-]+\.\w+(?::\d+|\(\d+,\d+\))"
 _SIGNS = re.compile(rf"\n{_CODE}"), re.compile(r":\d+:\d+: ")
 _FINDING = re.compile(rf"{_PLACE}:\d+: ")
@@ -43,7 +44,9 @@ _FROM_A_PROGRAM = re.compile(r"[\w./()-]+(?::\d+| \S+)?: ")
 _DIAGNOSTIC = re.compile(rf"\s*{_PLACE}|\W*(?:Type|Attribute|Name|Key|Index|Value|Syntax|Reference)Error")
 _PLACE_BELOW = re.compile(r".*\n *--> ")
 _LINT_RULE = re.compile(r"(?<= \()(?!typecheck)[a-z][\w-]+(?=\)\Z)|(?<=\d: )[A-Z]{1,4}\d{3,4}(?= )")
-_FIX = re.compile(r"\b(?:fix|add|remov|replac|renam|wrap|us|switch|mov|extract|want|need)(?:e|e?s|p?ed|p?ing)?\b|→", re.I)
+_FIX = re.compile(
+    r"\b(?:fix|add|remov|replac|renam|wrap|us|switch|mov|extract|want|need)(?:e|e?s|p?ed|p?ing)?\b|→", re.I
+)
 # A test's or a build's verdict, which is the same whatever the cause.
 _VERDICT = re.compile(
     r"\A\W*FAIL|\bFAILED\b|\.\.\.Failed|[✗✖]|(?i:\b[1-9]\d* (?:failed|failing|errors?|issues?|problems?)\b"
@@ -67,7 +70,7 @@ _NAME = re.compile(r"""(?<!\w)(["'`]).*?\1|(?<!\S)\S*(?:[_/=*-]|\.\w|[a-z][A-Z])
 _COMMONPLACE = frozenset(
     terms(
         """error err fatal failed failure exit exited status code command process completed task job step script run
-        running build test lint check npm line bash zsh sh eval file directory found occurred finished"""
+        running build test lint check npm line bash zsh sh eval file directory issue problem occurred finished"""
     )
 )
 
@@ -78,7 +81,7 @@ class ErrorLine(NamedTuple):
     text: str
     same: int = 0  # but for numbers and folders
     alike: int = 0  # but for the names in it
-    cause: int = 0  # a trouble of the machine, or a linter's rule
+    cause: int = 0  # a trouble of the machine, an error's code or a linter's rule
     in_code: bool = False  # a compiler's or a linter's finding
     rule: str = ""
 
@@ -147,7 +150,8 @@ def _read(line: str, failed: bool, in_code: bool) -> ErrorLine | None:
 def _keyed(line: str, *, in_code: bool) -> ErrorLine:
     trouble, message = _CAUSE.search(line.lower()), _message(line)
     rule = found[0] if in_code and (found := _LINT_RULE.search(line)) else ""
-    cause = trouble[0] if trouble else rule
+    code = None if in_code else _CODED.search(line)
+    cause = trouble[0] if trouble else code[1] if code else rule
     return ErrorLine(
         line,
         same=_key("same", _telling_terms(_FOLDERS.sub("", message)), FEWEST_CODE_TERMS if in_code else FEWEST_TERMS),
