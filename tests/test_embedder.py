@@ -106,7 +106,7 @@ def test_the_vectors_agree_with_transformers(multilingual, tokenizers):
     for text in [*FACTS, " ".join(FACTS * 3)]:
         with torch.no_grad():
             state = reference(torch.tensor([tokenizers[1](text)])).last_hidden_state[0, 0].numpy()
-        assert state @ multilingual.embed(text) / np.linalg.norm(state) > 0.98
+        assert state @ multilingual.uncentred(text) / np.linalg.norm(state) > 0.98
 
 
 def test_setup_converts_only_when_asked_and_mends_damage(unconverted, monkeypatch):

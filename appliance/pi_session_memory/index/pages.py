@@ -3,7 +3,6 @@
 It is named by a hash of its content. So forks share their parent's pages, and a session that grew adds only new ones.
 """
 
-import re
 import zlib
 from array import array
 from collections import Counter
@@ -22,7 +21,7 @@ from pi_session_memory.history.failures import errors_in
 from pi_session_memory.history.shell import gist
 from pi_session_memory.index.compression import deflate, from_planes, in_planes, inflate
 from pi_session_memory.index.passages import PROSE, Kind, passages, regions
-from pi_session_memory.text.conversation import asks, is_tentative, narrates
+from pi_session_memory.text.conversation import is_tentative, narrates
 from pi_session_memory.text.paths import key_of, typed_paths
 from pi_session_memory.text.sentences import Span
 from pi_session_memory.text.terms import packed_terms
@@ -33,9 +32,7 @@ SOURCE_CHARS = 200
 
 PASSAGE = np.dtype([("start", "<i4"), ("end", "<i4"), ("terms", "<u2"), ("digest", "<u4"), ("traits", "u1")])
 # The bits of `traits`, which only prose has.
-DIGITS, CODE, QUESTION, NARRATION, TENTATIVE, LISTED = (1 << bit for bit in range(6))
-
-_DIGIT = re.compile(r"\d")
+CODE, NARRATION, TENTATIVE = 1, 2, 4
 
 
 class Body(msgspec.Struct, frozen=True, array_like=True):
@@ -159,14 +156,7 @@ def _twins(terms: bytes) -> list[int]:
 
 
 def _traits(text: str) -> int:
-    return (
-        DIGITS * (_DIGIT.search(text) is not None)
-        | CODE * ("`" in text)
-        | QUESTION * asks(text)
-        | NARRATION * narrates(text)
-        | TENTATIVE * is_tentative(text)
-        | LISTED * text.startswith(("- ", "* ", "|", "#"))
-    )
+    return CODE * ("`" in text) | NARRATION * narrates(text) | TENTATIVE * is_tentative(text)
 
 
 EMPTY = Page(*Cut(0, Body("", Event("result", "")), Kind.INERT, 0, 0, []).packed()[:2])

@@ -9,7 +9,7 @@ from pi_session_memory.history.wrapper import own_blocks
 from pi_session_memory.text.own_words import without_attachments
 from pi_session_memory.text.sentences import Span, runs, sentence_spans
 
-PROSE_CHARS = 60  # a passage ends at the first boundary past this
+PROSE_CHARS = 130  # a passage ends at the first boundary past this
 WHOLE_PROMPT_CHARS = 200  # in a short message of the user's, one sentence often qualifies the other
 MAX_CHARS = 360
 MAX_SENTENCE_CHARS = 480  # only a longer sentence is ever cut

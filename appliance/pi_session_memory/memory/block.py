@@ -58,13 +58,13 @@ def block(
         return _result(pack, now, "nothing has been compacted away yet, and no other session may be read")
 
     ranking = rank(parse(prompt, library.embedding), within, ranker)
-    found, probabilities = ranking.candidates, ranking.probabilities
+    found, model, probabilities = ranking.candidates, ranking.model, ranking.probabilities
     if not found.passages:
         return _result(pack, now, "nothing out of context matches the prompt")
     # What the model can already see keeps its share of the probability, so asking again digs up nothing worse.
-    worthy = by_worth(probabilities, found.features["chars"], ranker.price)
+    worthy = by_worth(probabilities, found.features["chars"], model.price)
     new = [nth for nth in worthy if not found.in_context[nth] and not pack.is_shown(item_of(found.passages[nth]))]
-    chance, bar = float(probabilities[new].sum()), ranker.bar + (1 - ranker.bar) * spent / 2
+    chance, bar = float(probabilities[new].sum()), model.bar + (1 - model.bar) * spent / 2
     if chance < bar:
         seen = float(probabilities[worthy].sum()) - chance > chance
         cause = "the model can already see the best matches" if seen else "the history is unlikely to help"

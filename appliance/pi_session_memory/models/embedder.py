@@ -29,6 +29,18 @@ Language = Literal["english", "multilingual"]
 _LEADING_FOLDERS = re.compile(r"(?:/[\w.-]++){3,}(?=/[\w.-]+/)")
 _NOT_WORDS = re.compile(r"(?<=[a-z])(?=[A-Z])|[^\w.,?!':-]+|_")
 _LATIN_END = "\u024f"
+_UNRELATED = (
+    "The river froze early that year.",
+    "Could you check it once more?",
+    "Mañana compraremos pan y naranjas.",
+    "Der Zug hält nicht an jedem Bahnhof.",
+    "Le résultat est écrit dans un tableau.",
+    "庭の花が咲きました。",
+    "内容を確認してください。",
+    "会议改到下周举行。",
+    "값이 두 배로 늘었다.",
+    "Os detalhes seguem abaixo.",
+)
 
 
 def understands(text: str) -> bool:
@@ -95,8 +107,14 @@ class _Multilingual:
         self._session = _session(folder / conversion.GRAPH)
         with (folder / conversion.TABLE).open("rb") as file:
             self._table = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._common = _unit(np.mean([self.uncentred(text) for text in _UNRELATED], axis=0))
 
     def embed(self, text: str) -> Vector:
+        """All of this model's vectors lean one way. Without that, its cosines spread as the English model's do."""
+        vector = self.uncentred(text)
+        return _unit(vector - (vector @ self._common) * self._common)
+
+    def uncentred(self, text: str) -> Vector:
         whole = _shortened(text).encode(errors="replace").decode()  # the normaliser refuses half a surrogate pair
         rows = np.frombuffer(self._table, conversion.TABLE_ROW)[self._tokenizer.encode(whole, MAX_TOKENS)]
         if sys.platform == "linux":  # it maps a row's neighbours too, so all 97 MB would soon be resident

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from pi_session_memory.index.passages import PROSE
+from pi_session_memory.index.passages import PROSE, Kind
 from pi_session_memory.index.vectors import Floats
 from pi_session_memory.index.view import Flags, Places, View
 from pi_session_memory.recall.query import Query
 from pi_session_memory.text.terms import term_id
 
+USER_PAGES = 40
 PROSE_PAGES = 70
-TOOL_PAGES = 40
+TOOL_PAGES = 60
 CONTEXT_PAGES = 12
 MOST_TURNS = 400  # the pages of other turns are not even scored
 FEW_PAGES = 30  # added to the count, so that in a tiny history a term that every page holds still has weight
@@ -29,7 +31,7 @@ class Scope(msgspec.Struct, frozen=True):
 
 
 class Evidence(msgspec.Struct, frozen=True):
-    """How one view matches. `terms` is the share of the query's rarity that a page, a turn or a session holds."""
+    """How one view matches. `terms` is the share of the query's rarity that a page or a turn holds."""
 
     scope: Scope
     cosine: Floats  # by row
@@ -37,7 +39,6 @@ class Evidence(msgspec.Struct, frozen=True):
     turn_cosine: Floats
     turn_terms: Floats
     session_cosine: Floats
-    session_terms: Floats
     holding: list[Places]  # for each term, the rows that hold it
     rows: Places  # the candidates, in order
 
@@ -67,6 +68,11 @@ def meaning(cosine: Floats, terms: Floats) -> Floats:
     return np.where(cosine == NO_VECTOR, 0.1 + 0.6 * terms, cosine)
 
 
+def group_of(kinds: NDArray[np.uint8]) -> Places:
+    """0 for the user's words, 1 for other prose, and 2 for tools' text."""
+    return np.searchsorted([Kind.USER, PROSE], kinds)
+
+
 def _before(rows: Places, scope: Scope) -> Places:
     return rows if scope.end == len(scope.view.shelf) else rows[rows < scope.end]
 
@@ -80,14 +86,10 @@ def _rarity(holders: int, pages: int) -> float:
 def _evidence(query: Query, scope: Scope, holding: list[Places], weights: Floats) -> Evidence:
     view, shelf = scope.view, scope.view.shelf
     terms, turn_terms = np.zeros(len(shelf), np.float32), np.zeros(len(shelf.turn_starts), np.float32)
-    session_terms, session_cosine = (
-        np.zeros(len(shelf.segments), np.float32),
-        np.full(len(shelf.segments), NO_VECTOR, np.float32),
-    )
+    session_cosine = np.full(len(shelf.segments), NO_VECTOR, np.float32)
     for rows, weight in zip(holding, weights, strict=True):
         terms[rows] += weight
         turn_terms[shelf.turn[rows]] += weight  # an index that repeats is added to once
-        session_terms[shelf.session[rows]] += weight
     if query.vector is None:
         cosine = np.full(len(shelf), NO_VECTOR, np.float32)
     else:
@@ -95,16 +97,14 @@ def _evidence(query: Query, scope: Scope, holding: list[Places], weights: Floats
         cosine[scope.end :] = NO_VECTOR
     turn_cosine = np.maximum.reduceat(cosine, shelf.turn_starts)
     np.maximum.at(session_cosine, shelf.session[shelf.turn_starts], turn_cosine)
-    return Evidence(
-        scope, cosine, terms, turn_cosine, turn_terms, session_cosine, session_terms, holding, np.zeros(0, np.intp)
-    )
+    return Evidence(scope, cosine, terms, turn_cosine, turn_terms, session_cosine, holding, np.zeros(0, np.intp))
 
 
 def _with_candidates(found: list[Evidence]) -> list[Evidence]:
-    """Prose, tools' text and the context each have their own places, which the views compete for."""
+    """The user's words, other prose, tools' text and the context each have places, which the views compete for."""
     scored = [_scored(evidence) for evidence in found]
     chosen = [np.zeros(len(rows), np.bool_) for rows, _, _ in scored]
-    for group, places in enumerate((PROSE_PAGES, TOOL_PAGES, CONTEXT_PAGES)):
+    for group, places in enumerate((USER_PAGES, PROSE_PAGES, TOOL_PAGES, CONTEXT_PAGES)):
         pooled = np.concatenate([np.zeros(0), *(scores[groups == group] for _, scores, groups in scored)])
         floor = np.partition(pooled, -places)[-places] if len(pooled) > places else -np.inf
         for taken, (_, scores, groups) in zip(chosen, scored, strict=True):
@@ -119,13 +119,19 @@ def _scored(evidence: Evidence) -> tuple[Places, Floats, Places]:
     scope, shelf = evidence.scope, evidence.scope.view.shelf
     best_terms = np.maximum.reduceat(evidence.terms, shelf.turn_starts)
     topic = 0.6 * meaning(evidence.turn_cosine, best_terms) + 0.3 * evidence.turn_terms
+    opening = np.maximum(topic, np.append(topic[:1], topic[:-1]))  # a prompt also answers the turn before it
     if len(topic) > MOST_TURNS:
-        turns = np.sort(np.argpartition(topic + best_terms, -MOST_TURNS)[-MOST_TURNS:])
+        turns = np.sort(np.argpartition(opening + best_terms, -MOST_TURNS)[-MOST_TURNS:])
         starts, sizes = shelf.turn_starts[turns], np.diff(shelf.turn_starts, append=len(shelf))[turns]
         rows = np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
     else:
         rows = np.arange(len(shelf))
     rows = rows[scope.view.counted[rows] & (shelf.passages[rows] > 0) & (rows < scope.end)]
     terms = evidence.terms[rows]
-    scores = meaning(evidence.cosine[rows], terms) + 0.5 * terms + topic[shelf.turn[rows]]
-    return rows, scores, np.where(scope.in_context[rows], 2, shelf.kind[rows] > PROSE)
+    kinds, turns = shelf.kind[rows], shelf.turn[rows]
+    scores = (
+        meaning(evidence.cosine[rows], terms) + 0.5 * terms + np.where(kinds == Kind.USER, opening[turns], topic[turns])
+    )
+    scores -= 0.2 * (kinds > PROSE) * (shelf.passages[rows] > 8)  # a long page holds any term
+    scores -= 0.15 * ((kinds == Kind.FILE) | (kinds == Kind.EDIT))
+    return rows, scores, np.where(scope.in_context[rows], 3, group_of(kinds))

@@ -7,25 +7,27 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from pi_session_memory.index import pages as traits
-from pi_session_memory.index.pages import PASSAGE
-from pi_session_memory.index.passages import PROSE, Kind
+from pi_session_memory.index.pages import CODE, NARRATION, PASSAGE, TENTATIVE, Page
 from pi_session_memory.index.segment import OUTCOMES
 from pi_session_memory.index.store import MOST_HOLDERS
 from pi_session_memory.index.vectors import Floats
 from pi_session_memory.index.view import Flags, Passage
 from pi_session_memory.models.embedder import DIMENSIONS
-from pi_session_memory.recall.candidates import NO_VECTOR, Evidence, Survey, meaning
+from pi_session_memory.recall.candidates import NO_VECTOR, Evidence, Survey, group_of, meaning
 from pi_session_memory.text.terms import term_id, word_count
 
-PROSE_PASSAGES = 220
-TOOL_PASSAGES = 100
+PASSAGES = (70, 230, 140)  # of the user's, of other prose and of tools' text
 REACH = 4  # a term counts for this many passages on each side, less with each step
 FADE = 0.7
-ALIKE = 0.8  # a cosine at which two passages say much the same
-LEADERS = 8
+LEADERS = 40  # the most promising passages, which show what sessions the subject came up in
+SHARPNESS = 8  # how much more a passage weighs for its neighbours with each point of its rough score
+AFTERMATH = 12  # pages
+LARGEST_HISTORY = 15_000  # pages; the ranker has seen no larger one
 
-Columns = dict[str, NDArray[Any]]
+Numbers = NDArray[Any]
+Columns = dict[str, Numbers]
+
+_NO_FEATURES = ("view", "row", "number", "vector", "digest", "session", "time", "in_context", "rough")
 
 
 class Candidates(msgspec.Struct, frozen=True):
@@ -42,17 +44,17 @@ def candidates(survey: Survey) -> Candidates:
     every = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     chosen = _shortlist(every)
     found = {name: values[chosen] for name, values in every.items()}
-    places = zip(*(found.pop(name).tolist() for name in ("view", "row", "number")), strict=True)
+    found |= _among_themselves(found)
+    found |= {name: np.full(len(chosen), value) for name, value in _of_the_query(survey, found).items()}
+    places = zip(*(found[name].tolist() for name in ("view", "row", "number")), strict=True)
     passages = [Passage(survey.evidence[view].scope.view, row, number) for view, row, number in places]
-    vectors, in_context = found.pop("vector"), found.pop("in_context")
-    found |= _among_themselves(found, vectors)
-    found |= {name: np.full(len(passages), value) for name, value in _of_the_query(survey, found).items()}
-    return Candidates(passages, in_context, vectors, found)
+    features = {name: values for name, values in found.items() if name not in _NO_FEATURES}
+    return Candidates(passages, found["in_context"], found["vector"], features)
 
 
 def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
     """For every passage on one view's candidate pages, in the order said."""
-    view, shelf = evidence.scope.view, evidence.scope.view.shelf
+    view, shelf, query = evidence.scope.view, evidence.scope.view.shelf, survey.query.vector
     pages = view.pages(evidence.rows.tolist())
     counts = np.array([len(page.table) // PASSAGE.itemsize for page in pages])
     table = np.frombuffer(b"".join(page.table for page in pages), PASSAGE)
@@ -60,80 +62,57 @@ def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
     rows, numbers = evidence.rows[on_page], np.arange(len(table)) - (np.cumsum(counts) - counts)[on_page]
     turns, sessions = shelf.turn[rows], shelf.session[rows]
     vectors = view.vectors.of(shelf.page[rows].tolist(), numbers)
-    cosine = np.full(len(rows), NO_VECTOR, np.float32)
-    if survey.query.vector is not None:
-        cosine = np.where(vectors.any(axis=1), np.vecdot(vectors, survey.query.vector), cosine)
+    cosine = _cosines(vectors, query)
+    opens_turn = np.diff(turns, prepend=-1) != 0
+    turn_vectors = np.add.reduceat(vectors, np.flatnonzero(opens_turn)) if len(rows) else vectors
     # A number for each passage that is one more than the last one's only if nothing was said between them.
     sequence = np.arange(len(rows)) + REACH * np.cumsum(np.diff(rows, prepend=0) > 1)
-
-    def beside(by_row: Floats, step: int) -> Floats:
-        return by_row[np.clip(rows + step, 0, len(by_row) - 1)]
-
-    starts = shelf.turn_starts[turns]
-    ends = np.append(shelf.turn_starts, len(shelf))[turns + 1]
-    near_turns = [np.clip(turns + step, 0, len(shelf.turn_starts) - 1) for step in (-1, 1)]
-    bits = {
-        name.lower(): getattr(traits, name)
-        for name in ("DIGITS", "CODE", "QUESTION", "NARRATION", "TENTATIVE", "LISTED")
-    }
     return {
         "view": np.full(len(rows), view_number),
         "row": rows,
         "number": numbers,
         "vector": vectors,
         "digest": table["digest"],
-        "session": sessions + (view_number << 20),
+        "session": 2 * sessions + view_number,
         "time": shelf.time[rows],
         "in_context": evidence.scope.in_context[rows],
         "cosine": cosine,
         "cosine_before": _shifted(cosine, sequence, 1, NO_VECTOR),
-        "cosine_after": _shifted(cosine, sequence, -1, NO_VECTOR),
         "page_cosine": evidence.cosine[rows],
-        "pages_beside_cosine": np.max([beside(evidence.cosine, step) for step in (-3, -2, -1, 1, 2, 3)], axis=0),
-        "prompt_cosine": evidence.cosine[starts],
-        "closing_cosine": evidence.cosine[ends - 1],
         "turn_cosine": evidence.turn_cosine[turns],
-        "turns_beside_cosine": np.maximum(*(evidence.turn_cosine[near] for near in near_turns)),
+        "whole_turn_cosine": _cosines(turn_vectors, query)[np.cumsum(opens_turn) - 1],
+        "previous_turn_cosine": evidence.turn_cosine[np.maximum(turns - 1, 0)],
         "session_cosine": evidence.session_cosine[sessions],
         **_term_columns(survey, evidence, pages, table["terms"], on_page, sequence),
         "page_terms": evidence.terms[rows],
-        "pages_beside_terms": np.max([beside(evidence.terms, step) for step in (-2, -1, 1, 2)], axis=0),
-        "prompt_terms": evidence.terms[starts],
+        "previous_page_terms": evidence.terms[np.maximum(rows - 1, 0)],
+        "prompt_terms": evidence.terms[shelf.turn_starts[turns]],
         "turn_terms": evidence.turn_terms[turns],
-        "session_terms": evidence.session_terms[sessions],
         "kind": shelf.kind[rows],
-        "is_user": shelf.kind[rows] == Kind.USER,
-        "is_command": shelf.kind[rows] == Kind.COMMAND,
         "failed": shelf.outcome[rows] == OUTCOMES["failed"],
         "chars": table["end"] - table["start"],
         "event_chars": shelf.chars[rows],
         "offset": shelf.offset[rows] + table["start"],
-        "turn_pages": ends - starts,
-        "pages_to_turn_end": ends - rows,
-        **{name: (table["traits"] & bit) > 0 for name, bit in bits.items()},
+        "pages_to_turn_end": np.append(shelf.turn_starts, len(shelf))[turns + 1] - rows,
+        "code": (table["traits"] & CODE) > 0,
+        "narration": (table["traits"] & NARRATION) > 0,
+        "tentative": (table["traits"] & TENTATIVE) > 0,
     }
 
 
 def _term_columns(
-    survey: Survey,
-    evidence: Evidence,
-    pages: list[traits.Page],
-    sizes: NDArray[Any],
-    on_page: NDArray[Any],
-    sequence: NDArray[Any],
+    survey: Survey, evidence: Evidence, pages: list[Page], sizes: Numbers, on_page: Numbers, sequence: Numbers
 ) -> Columns:
     lengths = np.array([len(page.half_terms) // 2 for page in pages])
     # After its passages' terms, each page has those of its command or path. They get a line of their own in `held`.
     of_source = lengths - np.bincount(on_page, sizes, len(pages)).astype(int)
     lines = np.argsort(np.concatenate([on_page, np.arange(len(pages))]), kind="stable")
     owners = np.repeat(lines, np.concatenate([sizes, of_source])[lines])
-    which = _term_numbers(survey, evidence, pages, lengths)
-    hit = which >= 0
     held = np.zeros((len(lines), len(survey.query.terms)), np.float32)
-    held[owners[hit], which[hit]] = 1
-    paired = hit[:-1] & hit[1:] & (np.diff(which) == 1) & (np.diff(owners) == 0)
+    which = _term_numbers(survey, evidence, pages, lengths)
+    held[owners[which >= 0], which[which >= 0]] = 1
     own, source = held[: len(sizes)], held[len(sizes) :][on_page]
-    near = np.maximum(own, source)
+    near = np.maximum(own, source)  # an answer is often beside the words that name its subject
     for step in (*range(1, REACH + 1), *range(-REACH, 0)):
         near = np.maximum(near, _shifted(own, sequence, step, 0) * FADE ** abs(step))
     rarity, weights = survey.rarity, survey.rarity / survey.rarity.sum()
@@ -142,15 +121,12 @@ def _term_columns(
         "rarity": np.vecdot(own, rarity),
         "rarest": (own * rarity).max(axis=1),
         "terms_near": np.vecdot(near, weights),
-        "rarity_near": np.vecdot(near, rarity),
+        "subject_near": np.vecdot(near, weights * [term in survey.query.subject for term in survey.query.terms]),
         "source_terms": np.vecdot(source, weights),
-        "pairs": np.bincount(owners[:-1][paired], minlength=len(lines))[: len(sizes)],
-        "density": np.bincount(owners[hit], minlength=len(lines))[: len(sizes)] / np.maximum(sizes, 1),
-        "term_count": sizes,
     }
 
 
-def _term_numbers(survey: Survey, evidence: Evidence, pages: list[traits.Page], lengths: NDArray[Any]) -> NDArray[Any]:
+def _term_numbers(survey: Survey, evidence: Evidence, pages: list[Page], lengths: Numbers) -> Numbers:
     """For each term of the pages in turn, its number in the query, or -1."""
     ids, ends = np.array([term_id(term) for term in survey.query.terms], np.uint32), np.cumsum(lengths)
     halves, wanted = np.frombuffer(b"".join(page.half_terms for page in pages), np.uint16), ids.astype(np.uint16)
@@ -170,7 +146,14 @@ def _term_numbers(survey: Survey, evidence: Evidence, pages: list[traits.Page], 
     return found
 
 
-def _shifted(values: NDArray[Any], sequence: NDArray[Any], step: int, otherwise: float) -> NDArray[Any]:
+def _cosines(vectors: Floats, query: Floats | None) -> Floats:
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    if query is None:
+        return np.full(len(vectors), NO_VECTOR, np.float32)
+    return np.where(lengths > 0, np.vecdot(vectors, query) / np.maximum(lengths, 1e-6), NO_VECTOR)
+
+
+def _shifted(values: Numbers, sequence: Numbers, step: int, otherwise: float) -> Numbers:
     """Each passage's value from `step` passages before it, where that one is among the candidates."""
     others = np.clip(np.arange(len(values)) - step, 0, len(values) - 1)
     found = values[others]
@@ -188,53 +171,46 @@ def _shortlist(every: Columns) -> NDArray[np.intp]:
     every["repeats"][order] = repeats[which]
     every["in_context"][order] = np.bincount(which, every["in_context"][order])[which] > 0
     best = order[np.sort(first)]
-    prose = every["kind"][best] <= PROSE
-    return best[np.where(prose, np.cumsum(prose) <= PROSE_PASSAGES, np.cumsum(~prose) <= TOOL_PASSAGES)]
+    groups = group_of(every["kind"][best])
+    found: NDArray[np.intp] = best[
+        np.choose(groups, [np.cumsum(groups == nth) <= most for nth, most in enumerate(PASSAGES)])
+    ]
+    return found
 
 
-def _among_themselves(found: Columns, vectors: Floats) -> Columns:
+def _among_themselves(found: Columns) -> Columns:
     """Each passage against the others, which is what carries over to a history of another size or language."""
-    time, session = found.pop("time"), found.pop("session")
-    del found["digest"]
-    gaps = (
-        "rough",
-        "cosine",
-        "page_cosine",
-        "turn_cosine",
-        "session_cosine",
-        "prompt_cosine",
-        "terms_near",
-        "page_terms",
-        "turn_terms",
-    )
-    columns: Columns = {f"{name}_gap": found[name].max() - found[name] for name in gaps}
-    similar = vectors @ vectors.T
-    alike = similar >= ALIKE
-    leaders = np.flatnonzero(vectors.any(axis=1))[:LEADERS]
-    np.fill_diagonal(similar, 0)
-    return columns | {
-        "rank": np.arange(len(time)),
-        "agreement": similar[:, leaders].sum(axis=1) / LEADERS,
-        "typicality": similar.sum(axis=1) / max(1, np.count_nonzero(vectors.any(axis=1))),
-        "alike_elsewhere": (alike & (session[:, None] != session)).sum(axis=1),
-        "alike_later": (alike & (time[:, None] < time)).sum(axis=1),
-        "recency": np.searchsorted(np.sort(time), time) / len(time),
-        "session_share": (session[:, None] == session[: 5 * LEADERS]).mean(axis=1),
+    vectors, session = found["vector"], np.unique(found["session"], return_inverse=True)[1]
+    weight = np.exp(SHARPNESS * (found["rough"] - found["rough"].max()))
+    weight /= weight.sum()
+    place = found["row"] + (found["view"] << 32)
+    order = np.argsort(place)
+    before = np.append(0, np.cumsum(weight[order]))[np.searchsorted(place[order], [place - AFTERMATH, place])]
+    return {
+        "rank": np.arange(len(weight)),
+        "turn_cosine_gap": np.minimum(found["turn_cosine"].max() - found["turn_cosine"], 0.6),
+        "terms_near_gap": found["terms_near"].max() - found["terms_near"],
+        "after_a_match": np.log(1e-3 + before[1] - before[0]),
+        "session_weight": np.log(1e-3 + np.bincount(session, weight)[session]),
+        "session_share": np.bincount(session[:LEADERS], minlength=len(weight))[session] / min(LEADERS, len(weight)),
+        # Narration and boilerplate are like everything else on the subject.
+        "typicality": np.vecdot(vectors, vectors.sum(axis=0) - vectors)
+        / max(LEADERS, np.count_nonzero(vectors.any(axis=1))),
+        "recency": np.searchsorted(np.sort(found["time"]), found["time"]) / len(weight),
     }
 
 
 def _of_the_query(survey: Survey, found: Columns) -> dict[str, float]:
-    """The same for every passage, so these only move the odds that none of them helps."""
+    """The same for every passage, so these mostly move the odds that none of them helps."""
     query = survey.query
-    unfamiliar = [
-        term for term, count in zip(query.terms, survey.holders, strict=True) if not count and term in query.subject
-    ]
+    holders = dict(zip(query.terms, survey.holders, strict=True))
+    unfamiliar = sum(not holders[term] for term in query.subject) / max(1, len(query.subject))
+    size = math.log(1 + min(survey.pages, LARGEST_HISTORY))
     return {
         "best_cosine": found["cosine"].max(),
         "best_terms": found["terms_near"].max(),
-        "best_turn_terms": found["turn_terms"].max(),
-        "best_rarity": found["rarity_near"].max(),
         "subject_words": word_count(query.subject),
-        "unfamiliar_share": len(unfamiliar) / max(1, len(query.subject)),
-        "history_size": math.log(1 + survey.pages),
+        "unfamiliar_share": unfamiliar,
+        "unfamiliar_by_size": unfamiliar * size,  # a word that a short history lacks says little
+        "history_size": size,
     }

@@ -17,15 +17,17 @@ from pi_session_memory.recall.features import Candidates, candidates
 from pi_session_memory.recall.items import Item, item_of, marked
 from pi_session_memory.recall.marks import mark
 from pi_session_memory.recall.query import Query, parse
-from pi_session_memory.recall.ranker import Ranker
+from pi_session_memory.recall.ranker import Model, Ranker
 from pi_session_memory.recall.updates import last_words, later_value, successors
 
+OPEN_SESSION = 0.7  # added to a score, which doubles the odds: the open session outranks the others
 PROMPT_PAGES = 40  # the latest of the user's, which a working set compares with each other
 
 
 class Ranking(msgspec.Struct, frozen=True):
     scopes: Sequence[Scope]
     candidates: Candidates
+    model: Model
     probabilities: Floats
 
     def group(self, nth: int) -> list[Item]:
@@ -48,7 +50,12 @@ def scopes(library: Library, cue: Sequence[Entry] = (), *, everything: bool = Fa
 
 def rank(query: Query, within: Sequence[Scope], ranker: Ranker) -> Ranking:
     found = candidates(survey(query, within if query.terms else []))
-    return Ranking(within, found, ranker.probabilities(found.features) if found.passages else np.zeros(0, np.float32))
+    if not found.passages:
+        return Ranking(within, found, ranker.terms_alone, np.zeros(0, np.float32))
+    model = ranker.model_for(found.features)
+    ours = [passage.view.shelf.live for passage in found.passages]
+    favour = 0.0 if all(ours) else OPEN_SESSION * np.array(ours, np.float32)
+    return Ranking(within, found, model, model.probabilities(found.features, favour))
 
 
 def group(passage: Passage, within: Sequence[Scope], later: Sequence[Passage] = ()) -> list[Item]:

@@ -1,66 +1,69 @@
 """One probability for each candidate: that it is the passage which the cue needs. What is left over is "none is".
 
-Small trees give each a score, against a score of 0 for none. `python -m verify.bench.fit` writes them to fitted.json.
+A score is a weighted sum of features, against a score of 0 for none. The user's words, other prose and tools' text
+each have their own weights. `python -m verify.bench.fit` writes them to fitted.json.
 """
 
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from pi_session_memory.index.passages import Kind
 from pi_session_memory.index.vectors import Floats
+from pi_session_memory.recall.candidates import NO_VECTOR, group_of
 from pi_session_memory.recall.features import Columns
 
 FITTED = Path(__file__).with_name("fitted.json")
-SPLITS = 7  # of a tree, at most, so that their outcomes fit in a byte
+USUAL_COSINE = 0.15  # stands in for a missing one
+
+_COUNTS = ("chars", "event_chars", "offset", "pages_to_turn_end", "rank", "repeats", "subject_words")
+_KINDS = (Kind.INTERIM, Kind.SUMMARY, Kind.RESULT, Kind.FILE, Kind.COMMAND, Kind.EDIT, Kind.CALL)
+_LONGEST = 20_000  # a count past this says no more
+
+Weights = dict[str, tuple[float, float, float]]  # by input, for each group
 
 
-class Split(msgspec.Struct, frozen=True, array_like=True):
-    feature: str
-    threshold: float
-    below: "Split | float"  # at or below the threshold
-    above: "Split | float"
-
-
-class Ranker(msgspec.Struct, frozen=True, dict=True):
+class Model(msgspec.Struct, frozen=True):
     price: float  # the probability that a thousand characters must bring to go into a block
     bar: float  # the probability that a whole block must bring to be sent
-    trees: list[Split]
+    weights: Weights
 
-    def probabilities(self, features: Columns) -> Floats:
-        names, asked, thresholds, leaves = self._tables
-        matrix = np.array([features[name] for name in names], np.float32)
-        above = (matrix[asked] > thresholds[..., None]).view(np.uint8)
-        paths = np.bitwise_or.reduce(above << np.arange(SPLITS, dtype=np.uint8)[:, None, None], axis=0)
-        scores = leaves.take(paths + (np.arange(len(self.trees), dtype=np.int32) << SPLITS)[:, None]).sum(axis=0)
+    def probabilities(self, features: Columns, favour: Floats | float = 0.0) -> Floats:
+        given = inputs(features)
+        weights = np.array([self.weights[name] for name in given], np.float32)
+        scores = np.vecdot(np.array(list(given.values()), np.float32).T, weights.T[group_of(features["kind"])])
+        scores += favour
         found: Floats = np.exp(scores - np.logaddexp.reduce(scores, initial=0.0))
         return found
 
-    @cached_property
-    def _tables(self) -> tuple[list[str], NDArray[np.intp], Floats, Floats]:
-        """Each split's feature and threshold, and each tree's score for every way that its splits can come out."""
-        names: dict[str, int] = {}
-        asked = np.zeros((SPLITS, len(self.trees)), np.intp)
-        thresholds = np.zeros(asked.shape, np.float32)
-        leaves = np.zeros((len(self.trees), 1 << SPLITS), np.float32)
-        outcomes = np.arange(1 << SPLITS)
-        for number, tree in enumerate(self.trees):
-            waiting: list[tuple[Split | float, int, int]] = [(tree, 0, 0)]  # with the bits that lead there
-            bit = 0
-            while waiting:
-                node, mask, bits = waiting.pop()
-                if isinstance(node, Split):
-                    asked[bit, number], thresholds[bit, number] = (
-                        names.setdefault(node.feature, len(names)),
-                        node.threshold,
-                    )
-                    waiting += [(node.below, mask | 1 << bit, bits), (node.above, mask | 1 << bit, bits | 1 << bit)]
-                    bit += 1
-                else:
-                    leaves[number, outcomes & mask == bits] = node
-        return list(names), asked, thresholds, leaves
+
+class Ranker(msgspec.Struct, frozen=True, rename="camel"):
+    with_vectors: Model
+    terms_alone: Model
+
+    def model_for(self, features: Columns) -> Model:
+        return self.with_vectors if has_vectors(features) else self.terms_alone
+
+
+def has_vectors(features: Columns) -> bool:
+    """Whether most of the prose among the candidates has one, and so has the query."""
+    prose = group_of(features["kind"]) < 2
+    cosines = features["cosine"][prose] if prose.any() else features["cosine"]
+    return bool((cosines != NO_VECTOR).mean() >= 0.5)
+
+
+def inputs(features: Columns) -> Columns:
+    found = {"bias": np.ones(len(features["kind"])), "no_vector": features["cosine"] == NO_VECTOR}
+    for name, values in features.items():
+        if name == "kind":
+            found |= {f"is_{kind.name.lower()}": values == kind for kind in _KINDS}
+        elif name in _COUNTS:
+            found[name] = np.log1p(np.minimum(values, _LONGEST))
+        else:
+            found[name] = np.where(values == NO_VECTOR, USUAL_COSINE, values) if "cosine" in name else values
+    return found
 
 
 @cache
