@@ -16,7 +16,7 @@ from verify.harness.pi import Options, Pi, until
 from verify.harness.provider import Provider
 from verify.harness.session import Session, memory_texts
 
-FORMATION_SECONDS = 600.0
+FORMATION_SECONDS = 120.0
 FILLER_TURNS = 20
 
 _CHORES = ["Tidy the imports in", "Add type hints to", "Sort the constants of", "Fix the spelling in", "Reformat"]

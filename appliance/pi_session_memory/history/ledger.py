@@ -40,6 +40,7 @@ class Ledger:
         self._get = get
         self.notes: dict[str, Note] = {}  # in the order stored
         self.orphans: set[str] = set()  # nothing that these rest on is on this branch, so they are never recalled
+        self.quoted: dict[str, list[str | None]] = {}  # by source, the quote of each observation, whatever its state
         self.replaced_by: dict[str, str] = {}
         self.removals: list[Retraction | Forgetting] = []
         self.projections: list[Projection] = []  # since the last compaction
@@ -80,10 +81,6 @@ class Ledger:
             return "replaced"
         return "stale" if any(id in self.replaced_by for id in note.supports) else "current"
 
-    def quoted(self) -> set[tuple[str, str | None]]:
-        """The source and quote of every observation, whatever its state."""
-        return {(id, note.quote) for note in self.notes.values() if note.kind == "observation" for id in note.sources}
-
     def replacements(self, note_id: str) -> list[str]:
         """The notes that replaced this one in turn; the last is the one that holds."""
         chain: list[str] = []
@@ -102,6 +99,8 @@ class Ledger:
         standing = observation.standing is not False and _are_the_users(quote or entry.text, sources)
         ids, by_laya = tuple(observation.source_entry_ids), observation.by == "laya"
         self.notes[entry.id] = Note(entry.id, "observation", entry.text, ids, (), quote, standing, by_laya)
+        for id in ids:
+            self.quoted.setdefault(id, []).append(quote)
         self.orphans.update(() if sources else [entry.id])
 
 

@@ -50,10 +50,10 @@ def fitting(said: list[Message], room: int, now: float, view: View, worth: Worth
         left -= price
         return True
 
-    def take_older(message: Message, keeping: int = 0) -> bool:
-        if min(len(message.text), limit) + LABEL_CHARS > left - keeping or (ids := _later(message, view)) is None:
+    def take_older(message: Message) -> bool:
+        if min(len(message.text), limit) + LABEL_CHARS > left or (ids := _later(message, view)) is None:
             return False
-        return take([message, *(by_id[id] for id in ids if id in by_id)], keeping)
+        return take([message, *(by_id[id] for id in ids if id in by_id)])
 
     def extend_run(keeping: int) -> None:
         all(take([message], keeping) for message in reversed(said))
@@ -62,6 +62,8 @@ def fitting(said: list[Message], room: int, now: float, view: View, worth: Worth
         return [], len(said)
     for message in (it for it in said if it.granted):
         take([message])
+    # The first message often sets the terms for all the rest.
+    said[0].granted = max(said[0].granted, min(MESSAGE_CHARS[-1], left * 2 // 3))
     take_older(said[0])
     extend_run(room // 2)
     misfits = 0

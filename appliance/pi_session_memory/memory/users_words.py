@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.refs import Ref
 from pi_session_memory.recall.items import Item, Place, marked, origin
-from pi_session_memory.text.answers import answered, picked, picks
+from pi_session_memory.text.answers import answered, outcome, picked, picks
+from pi_session_memory.text.conversation import is_tentative, rejects
 from pi_session_memory.text.lasting import has_lasting_cue
 from pi_session_memory.text.own_words import attachments, statements, without_attachments
 from pi_session_memory.text.sentences import Span, one_line, shorten
@@ -48,19 +49,31 @@ class Message:
         return reply is not None and not reply.ends_turn
 
     def items(self, limit: int) -> list[Item]:
-        """What it answers, then the message."""
+        """The message, and what it must not come without."""
         own = max(limit, self.granted)
         text = shorten(self.text, own, self.lasting) if len(self.text) > own else self.text
         if self._question and self._question not in text:
             text = f"Asked: {one_line(self._question, QUESTION_CHARS)}\n{text}"
         position, reply, spans = self._answers() if self.entry.role == "user" else (0, "", [])
+        others = [self._excerpt(position, reply, span, limit) for span in spans]
+        if any(is_tentative(it.text) for it in others) and not (picks(self.text) or rejects(self.text)):
+            others += self._outcome(limit)
+        return [marked(replace(self.item, text=text), also=(it.ref.source for it in others)), *others]
+
+    def _outcome(self, limit: int) -> list[Item]:
+        """What came of trying a guess."""
+        for position in range(self.item.place.position + 1, len(self._entries)):
+            entry = self._entries[position]
+            if entry.role == "user":
+                break
+            if entry.ends_turn and (reply := self._read(entry).text):
+                return [self._excerpt(position, reply, outcome(reply), limit)]
+        return []
+
+    def _excerpt(self, position: int, reply: str, span: Span, limit: int) -> Item:
         entry = self._entries[position]
-        ref = Ref(self.item.ref.session, entry.id)
-        asked = [
-            Item(ref, "assistant", shorten(reply[start:end].strip(), limit), Place(entry.time, position, 0, start, end))
-            for start, end in spans
-        ]
-        return [*asked, marked(replace(self.item, text=text), also=[ref.source] if asked else [])]
+        text, place = shorten(reply[slice(*span)].strip(), limit), Place(entry.time, position, 0, *span)
+        return Item(Ref(self.item.ref.session, entry.id), "assistant", text, place)
 
     def _answers(self) -> tuple[int, str, list[Span]]:
         """A reply's position and text, and the spans of it. A number may pick from a list some replies back."""

@@ -53,7 +53,7 @@ def after_compaction(library: Library, cue: Cue, limit: int, selected: Mapping[s
     said, lead = messages(branch.entries[: branch.context_start], "", read, quotes), pinned(library.visibility)
 
     continued = None if any(map(has_subject, cue.entries)) else last_request(branch)
-    requests = {entry.id for entry in (*cue.entries, continued) if entry}
+    requests = {entry.id for entry in (*cue.entries[:1], continued) if entry}
     mid_run = not any(map(branch.in_context, cue.entries))
     for message in (message for message in said if message.entry.id in requests):
         message.put_first(min(REQUEST_CHARS, limit // 4), IN_HAND * mid_run)

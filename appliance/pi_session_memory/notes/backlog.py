@@ -1,6 +1,7 @@
 """What formation has yet to read, and whether a pass is due. Cadence comes from the usage that Pi reported."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import msgspec
 
@@ -20,7 +21,7 @@ class Backlog(msgspec.Struct, frozen=True):
     through: str  # the entry that formation reaches once it has read everything
     whole: bool  # whether `unread` is all that there is to read
     notes: list[Note]  # the latest current ones
-    taken: set[tuple[str, str | None]]  # (source, quote) of every observation, whatever its state
+    taken: set[tuple[str, str | None]]  # (source, quote) of every observation of an unread entry, whatever its state
     reflect: bool
 
 
@@ -35,11 +36,11 @@ def due(visibility: Visibility, *, observe_after: int, reflect_after: int | None
     branch = visibility.branch
     ledger, start = branch.ledger, read_up_to(branch)
     under_way = ledger.progress is not None and not ledger.progress.done
-    new = branch.entries[start:]
-    compacted = any(isinstance(entry.effect, Compaction) for entry in new)
-    if not (force or under_way or compacted or _tokens_since(branch, start) >= observe_after):
+    compacted = branch.compaction is not None and branch.position[branch.compaction.id] >= start
+    if not (force or under_way or compacted or _has_grown(branch, start, observe_after)):
         return None
-    unread = [entry for entry in new if entry.role in ("user", "assistant")]
+    messages = (entry for entry in _from(branch, start) if entry.role in ("user", "assistant"))
+    unread = list(islice(messages, STEP_ENTRIES + 1))
     if branch.leaf is None or not (unread or under_way):
         return None
     reflected = branch.position.get(ledger.reflected_through or "", -1) + 1
@@ -48,8 +49,8 @@ def due(visibility: Visibility, *, observe_after: int, reflect_after: int | None
         through=branch.leaf,
         whole=len(unread) <= STEP_ENTRIES,
         notes=visibility.notes(MOST_NOTES),
-        taken=ledger.quoted(),
-        reflect=reflect_after is not None and _tokens_since(branch, reflected) >= reflect_after,
+        taken={(entry.id, quote) for entry in unread for quote in ledger.quoted.get(entry.id, ())},
+        reflect=reflect_after is not None and _has_grown(branch, reflected, reflect_after),
     )
 
 
@@ -61,10 +62,17 @@ def context_tokens(entries: Sequence[Entry], end: int) -> int:
     return 0
 
 
-def _tokens_since(branch: Branch, start: int) -> int:
+def _has_grown(branch: Branch, start: int, tokens: int) -> bool:
     total, size = 0, context_tokens(branch.entries, start)
-    for entry in branch.entries[start:]:
+    for entry in _from(branch, start):
         if reported := entry.activity.context_tokens:
             total += max(reported - size, entry.activity.output_tokens)
             size = reported
-    return total
+        if total >= tokens:
+            break
+    return total >= tokens
+
+
+def _from(branch: Branch, start: int) -> Iterator[Entry]:
+    """Unlike a slice, it costs only what is read."""
+    return map(branch.entries.__getitem__, range(start, len(branch.entries)))

@@ -5,13 +5,12 @@ import numpy as np
 from pi_session_memory.index.passages import Kind
 from pi_session_memory.index.view import Passage, View
 from pi_session_memory.recall.items import Item, excerpt, item_of
-from pi_session_memory.text.answers import SHORT_CHARS, answered, listed, picked, picks
-from pi_session_memory.text.conversation import asks, is_for_once, is_tentative, rejects, was_in_vain
+from pi_session_memory.text.answers import SHORT_CHARS, WHOLE_CHARS, answered, listed, outcome, picked, picks
+from pi_session_memory.text.conversation import asks, is_for_once, is_tentative, rejects
 from pi_session_memory.text.sentences import Span, one_line
 
 LISTS_SEARCHED = 200  # the latest replies
 BRIEF_CHARS = 400  # a reply this short says one thing, so what follows is about that
-WHOLE_CHARS = 280  # in a text this short, any sentence may qualify the others
 LINE_CHARS = 120
 CLOSING_ROWS = 8
 
@@ -83,7 +82,7 @@ def _what_settled(passage: Passage, turn: int) -> list[Item]:
         return [item_of(said)]
     # "Try it" settles nothing: what came of it does, and the user may be the one to say so.
     after = _message(view, turn + 2, passage.row)
-    came = [item_of(after)] if after and rejects(after.text) else _outcome(view, turn + 1, None)
+    came = [item_of(after)] if after and rejects(after.text) else _outcome(view, turn + 1)
     return [item_of(said), *came]
 
 
@@ -99,16 +98,15 @@ def _message(view: View, turn: int, beside: int) -> Passage | None:
     return next(iter(view.passages([row])), None) if _is_in_session(view, row, beside, Kind.USER) else None
 
 
-def _outcome(view: View, turn: int, about: Passage | None) -> list[Item]:
-    """Of a turn's last reply, the passage that says it was in vain; or the nearest to `about`; or else the first."""
+def _outcome(view: View, turn: int, about: Passage | None = None) -> list[Item]:
+    """What a turn's last reply says came of it. In a long reply, the passage that is nearest to `about`."""
     replies = [row for row in view.shelf.rows_in_turn(turn)[-CLOSING_ROWS:] if view.shelf.kind[row] == Kind.REPLY]
     if not replies or not (found := view.passages(view.entry_rows(replies[-1]))):
         return []
-    if view.shelf.chars[replies[-1]] <= WHOLE_CHARS:
-        return [item_of(passage) for passage in found]
-    found = [passage for passage in found if was_in_vain(passage.text)] or found
-    nearness = view.vectors_of(found) @ view.vectors_of([about])[0] if about else [0]
-    return [item_of(found[int(np.argmax(nearness))])]
+    if about and view.shelf.chars[replies[-1]] > WHOLE_CHARS:
+        return [item_of(found[int(np.argmax(view.vectors_of(found) @ view.vectors_of([about])[0]))])]
+    reply = view.event(replies[-1]).text
+    return _excerpts(view, replies[-1], reply, [outcome(reply)])
 
 
 def _is_in_session(view: View, row: int, beside: int, kind: Kind) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from pi_session_memory.text.conversation import asks, is_tentative, is_verdict, subject
+from pi_session_memory.text.conversation import asks, is_tentative, is_verdict, subject, was_in_vain
 from pi_session_memory.text.sentences import Span, runs, sentence_spans
 
 SHORT_CHARS = 160  # a longer message stands by itself, unless it opens with a yes or a no
@@ -10,6 +10,7 @@ TERSE_CHARS = 40  # in any language, so few may pick from a list
 ITEM_CHARS = 320
 CLOSING_CHARS = 600  # the end of a reply, where its question is looked for
 CLOSING_SENTENCES = 3
+WHOLE_CHARS = 280  # in a text this short, any sentence may qualify the others
 
 _LABELLED = re.compile(
     r"^[ \t#*|(-]{0,8}(?:(?i:option|step) )?(\d{1,2}|[A-Ha-h])(?:[.):*]+\s|[：、．]| \|| [—–-] )", re.MULTILINE
@@ -87,7 +88,16 @@ def answered(reply: str, message: str) -> list[Span]:
     return [(start, end)]
 
 
+def outcome(reply: str) -> Span:
+    """What a closing `reply` says came of an attempt: that it was in vain, or else however it opens."""
+    if len(reply) <= WHOLE_CHARS:
+        return 0, len(reply)
+    spans = list(sentence_spans(reply))
+    first = next((span for span in spans if span[1] > TERSE_CHARS), spans[0])  # past a heading or a "Done."
+    return _opening(reply, *next((span for span in spans if was_in_vain(reply[slice(*span)])), (0, first[1])))
+
+
 def _opening(reply: str, start: int, end: int) -> Span:
-    """As many whole sentences of an item as fit."""
+    """As many whole sentences as fit."""
     stops = [stop for _, stop in sentence_spans(reply, start, end) if 8 < stop - start <= ITEM_CHARS]
     return start, stops[-1] if stops else next(runs(reply, ITEM_CHARS, start, end))[1]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pi_session_memory.text.sentences import sentences, split_long
+from pi_session_memory.text.sentences import sentence_spans, split_long
 
 NOTE_CHARS = 1000
 MOST_NAMED = 5
@@ -97,7 +97,8 @@ def _with_lists(lines: list[str], text: str) -> Iterator[list[str]]:
     """The sentences of each line. A list that means nothing without its heading is one statement with it."""
     at = 0
     while at < len(lines):
-        said = sentences(lines[at]) or [""]
+        unwrapped = sentence_spans(lines[at].replace("\n", " "))
+        said = [sentence for start, end in unwrapped if (sentence := lines[at][start:end].strip())] or [""]
         heading, end = said[-1], at + 1
         while heading.endswith(":") and end < len(lines) and _is_item(lines[end], first=end == at + 1):
             end += 1

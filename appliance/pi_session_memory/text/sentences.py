@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 Span = tuple[int, int]
 
+_ENDS_CHARS = 200  # at least: the start of a message says whose words follow
 _CUT = " [… {:,} characters cut …] "
 _END = re.compile(r"\n|[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\s\d\.)(?<!\A\d\.)[ \t]+|[。！？]")
 
@@ -51,7 +52,7 @@ def shorten(text: str, limit: int, keeping: Iterable[str] = ()) -> str:
         return text
     spans, room = list[Span](), limit
     for sentence in keeping:
-        if (start := text.find(sentence)) >= 0 and room - len(sentence) - len(_CUT) >= limit // 2:
+        if (start := text.find(sentence)) >= 0 and room - len(sentence) - len(_CUT) >= max(limit // 2, _ENDS_CHARS):
             spans.append((start, start + len(sentence)))
             room -= len(sentence) + len(_CUT)
     head, tail = next(runs(text, room * 3 // 5))[1], next(runs(text[-limit:][::-1], room // 3))[1]
