@@ -96,6 +96,10 @@ class Page:
         return np.frombuffer(self.table, PASSAGE)
 
     @cached_property
+    def spans(self) -> list[Span]:
+        return [(start, end) for start, end, *_ in self.passages.tolist()]
+
+    @cached_property
     def body(self) -> Body:
         return _BODIES.decode(inflate(self._packed_body))
 
@@ -111,7 +115,7 @@ class Page:
         return self.terms + _keys(self.body.event, self._outline.kind) if self.table else b""
 
     def texts(self) -> list[str]:
-        return [self.body.event.text[start:end] for start, end in self.passages[["start", "end"]].tolist()]
+        return [self.body.event.text[start:end] for start, end in self.spans]
 
 
 def cut(entry: Entry, number: int) -> Iterator[Cut]:

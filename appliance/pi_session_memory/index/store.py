@@ -20,7 +20,7 @@ from pi_session_memory.index.pages import EMPTY, Cut, Page
 from pi_session_memory.index.segment import ROW, Rows, Segment
 
 WAIT_SECONDS = 60  # for another process that is writing; only background work writes to disk
-CACHED_PAGES = 3_000
+CACHED_PAGES = 2_500
 MOST_HOLDERS = 20_000  # a term that more pages hold tells little, and costs the most to look up
 
 # What a file that is damaged, full or gone can raise.
@@ -82,6 +82,9 @@ class Store:
         while len(known) > CACHED_PAGES:
             known.popitem(last=False)
         return found
+
+    def page(self, id: int) -> Page:
+        return self._pages.get(id) or self.pages([id])[0]
 
     def read(self, ids: Sequence[int]) -> dict[int, Page]:
         """The same from any thread, with nothing remembered."""

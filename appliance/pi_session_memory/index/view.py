@@ -19,7 +19,11 @@ from pi_session_memory.index.segment import Kept, Segment, kept
 from pi_session_memory.index.shelf import Shelf
 from pi_session_memory.index.vectors import Floats, Vectors
 
-CACHED_TERMS = 256
+CACHED_ROWS = 500_000  # of the terms that were looked up last
+TERM_ROWS = 100  # what a term itself counts for
+CACHED_HEADINGS = 4_096
+
+_KINDS = list(Kind)
 
 Flags = NDArray[np.bool_]
 Places = NDArray[np.intp]
@@ -36,7 +40,7 @@ class Passage(msgspec.Struct, frozen=True):
 
     @property
     def kind(self) -> Kind:
-        return Kind(self.view.shelf.kind[self.row])
+        return _KINDS[self.view.shelf.kind.item(self.row)]
 
     @property
     def time(self) -> float:
@@ -45,8 +49,7 @@ class Passage(msgspec.Struct, frozen=True):
     @property
     def span(self) -> tuple[int, int]:
         """On its page."""
-        found = self.view.page(self.row).passages[self.number]
-        return int(found["start"]), int(found["end"])
+        return self.view.page(self.row).spans[self.number]
 
     @property
     def digest(self) -> int:
@@ -75,6 +78,9 @@ class View:
         self.counted: Flags = self.row_of[shelf.page] == np.arange(len(shelf))
         self.searchable = int(np.count_nonzero(self.counted & (shelf.passages > 0)))
         self._holders: dict[int, Places] = {}
+        self._held = 0
+        self._headings: dict[int, Event] = {}
+        self._whole = np.zeros(len(shelf), np.bool_)  # the rows that are known to have nothing withheld
 
     def holding(self, term: int) -> Places:
         """The rows that hold a term."""
@@ -82,8 +88,9 @@ class View:
         if rows is None:
             found = self.row_of.take(self.shelf.store.holding(term), mode="clip")
             rows = found[found >= 0].astype(np.intp)
-            if len(self._holders) >= CACHED_TERMS:
-                del self._holders[next(iter(self._holders))]
+            self._held += len(rows) + TERM_ROWS
+            while self._held > CACHED_ROWS and self._holders:
+                self._held -= len(self._holders.pop(next(iter(self._holders)))) + TERM_ROWS
         self._holders[term] = rows
         return rows
 
@@ -96,7 +103,7 @@ class View:
         return self.shelf.store.pages(self.shelf.page[list(rows)].tolist())
 
     def page(self, row: int) -> Page:
-        return self.shelf.store.pages([int(self.shelf.page[row])])[0]
+        return self.shelf.store.page(self.shelf.page.item(row))
 
     def passages(self, rows: Iterable[int]) -> list[Passage]:
         shown = [row for row in rows if self.allowed[row]]
@@ -109,16 +116,24 @@ class View:
 
     def text(self, row: int, start: int = 0, end: int | None = None) -> str:
         text = self.page(row).body.event.text
-        if not self.visibility.reach:
+        if not self.visibility.reach or self._whole[row]:
             return text[start:end]
         before, after = (
             self.page(at).body.event.text if self._same_event(row, at) else "" for at in (row - 1, row + 1)
         )
-        return self.visibility.text(before + text + after, len(before) + start, len(before) + (end or len(text)))
+        around, at = before + text + after, len(before)
+        if self.visibility.text(around, at, at + len(text)) == text:
+            self._whole[row] = True
+            return text[start:end]
+        return self.visibility.text(around, at + start, at + (end or len(text)))
 
     def heading(self, row: int) -> Event:
         """The row's event, without its text."""
-        return self.visibility.event(replace(self.page(row).body.event, text=""))
+        if row not in self._headings:
+            if len(self._headings) >= CACHED_HEADINGS:
+                self._headings.clear()
+            self._headings[row] = self.visibility.event(replace(self.page(row).body.event, text=""))
+        return self._headings[row]
 
     def event(self, row: int) -> Event:
         """The whole event that the row is a page of."""
@@ -171,8 +186,8 @@ class View:
         return self.visibility.event(replace(events[0], text="".join(event.text for event in events)))
 
     def _same_event(self, row: int, other: int) -> bool:
-        columns = (self.shelf.session, self.shelf.position, self.shelf.event)
-        return 0 <= other < len(self.shelf) and all(column[row] == column[other] for column in columns)
+        columns = (self.shelf.position, self.shelf.event, self.shelf.session)
+        return 0 <= other < len(self.shelf) and all(column.item(row) == column.item(other) for column in columns)
 
     def _not_forgotten(self) -> Flags:
         return ~np.isin(self.shelf.key, [digest(key) for key in self.visibility.keys])

@@ -93,7 +93,7 @@ class Finder:
 
     def spans(self, text: str) -> list[Span]:
         """Where they are in `text`, in order of their starts. They may overlap."""
-        if not self._prints:
+        if not self._prints or not text:
             return []
         data, found = _essence(text), []
         for width, hinted in self._hinted.items():

@@ -1,5 +1,7 @@
-"""The worker's hold on stdio, taken before its slow imports so that it can be stopped from the first moment."""
+"""The worker's process. Its hold on stdio is taken before its slow imports, so that it can be stopped at once."""
 
+import ctypes
+import importlib
 import os
 import queue
 import resource
@@ -13,6 +15,8 @@ from typing import BinaryIO
 
 MAX_LINE_BYTES = 256 << 20
 GRACE_SECONDS = 1.5  # after stdin closes, for the requests already read
+
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 
 
 class Stdio:
@@ -45,6 +49,21 @@ class Stdio:
         self.lines.put(None)
         time.sleep(GRACE_SECONDS)
         os._exit(0)
+
+
+def load_numpy() -> None:
+    """With one thread: our products are small, and BLAS's idle threads spin. Laya's process does not inherit that."""
+    held = os.environ.get(_BLAS_THREADS)
+    os.environ[_BLAS_THREADS] = held or "1"
+    importlib.import_module("numpy")
+    if held is None:
+        del os.environ[_BLAS_THREADS]
+
+
+def release_memory() -> None:
+    """glibc keeps what was freed until it is asked."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def log_failure(kind: type[BaseException], trace: TracebackType | None) -> None:

@@ -11,6 +11,7 @@ from pi_session_memory.errors import Error, RequestError, ResyncError
 from pi_session_memory.history.parsing import parse_entry
 from pi_session_memory.history.project import dump_project, parse_project
 from pi_session_memory.index.library import Library
+from pi_session_memory.index.statements import statements
 from pi_session_memory.memory import reports, sharing
 from pi_session_memory.memory.additions import Addition, additions, reader_of
 from pi_session_memory.memory.forgetting import forget, forgettable, forgotten, unforget
@@ -62,6 +63,15 @@ class Memory:
             return self._judging.form(call)
         self.library.provider = getattr(call, "provider", None)
         return self.library.reading(lambda: self._read(call))
+
+    @property
+    def is_busy(self) -> bool:
+        archive, embedding = self.library.archive, self.library.embedding
+        return bool((archive and archive.pending) or not embedding.is_loaded or embedding.backlog())
+
+    def get_ready(self) -> None:
+        """Build now what the next prompt would wait for."""
+        self.library.reading(lambda: statements(view) if (view := self.library.stored()) else None)
 
     def _sync(self, call: protocol.Sync) -> protocol.Synced:
         if call.after is not None and not self._branch.holds(call.after):

@@ -1,18 +1,23 @@
 """The request loop. One thread owns the branch and the index: it answers first, and indexes when nothing waits."""
 
+import gc
 import json
 import os
+import queue
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import NoReturn
 
 import msgspec
 
 from pi_session_memory.errors import Error, LimitError, RequestError, VersionError
-from pi_session_memory.worker.lifetime import MAX_LINE_BYTES, Stdio, log_failure
+from pi_session_memory.worker.lifetime import MAX_LINE_BYTES, Stdio, log_failure, release_memory
 from pi_session_memory.worker.memory import Memory
 from pi_session_memory.worker.protocol import VERSION, Failure, Reply, Request
+
+REST_SECONDS = 0.5  # with no request and no work in the background
 
 
 class Server:
@@ -22,15 +27,25 @@ class Server:
 
     def run(self) -> NoReturn:
         sys.setswitchinterval(0.001)  # so that a request takes the interpreter from background work at once
-        lines = self._stdio.lines
-        while True:
-            while lines.empty() and self._memory.library.step():
-                pass
-            line = lines.get()
-            if line is None:
-                os._exit(0)  # the cache survives any end, and the Laya child ends with its parent
+        gc.freeze()  # a full collection would stop a request, so they are made rarer and smaller
+        gc.set_threshold(10_000, 20, 100)
+        while (line := self._next_line()) is not None:
             if line.strip():
                 self._answer(line)
+        os._exit(0)  # the cache survives any end, and the Laya child ends with its parent
+
+    def _next_line(self) -> bytes | None:
+        lines, library = self._stdio.lines, self._memory.library
+        while lines.empty() and library.step():
+            pass
+        while True:
+            busy = self._memory.is_busy
+            with suppress(queue.Empty):
+                return lines.get(timeout=REST_SECONDS)
+            if not busy:
+                self._memory.get_ready()
+                release_memory()
+                return lines.get()
 
     def _answer(self, line: bytes) -> None:
         try:
