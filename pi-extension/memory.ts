@@ -121,8 +121,10 @@ export class Memory {
 		return this.change("change", { action: "forget", text }).catch((error: Error) => {
 			if (this.closed || (this.worker.connection && !this.worker.connection.failure)) throw error;
 			const entryId = text.replace(/^[[#]?(?:msg:)?|]$/g, "");
-			this.ownership.used ||= !!this.branch.get(entryId);
-			if (!this.branch.get(entryId) || !this.mayWrite) throw new Error(`nothing was forgotten: ${error.message}`);
+			// The worker would take a second retraction for the one that `unforget` lifted.
+			const possible = !!this.branch.get(entryId) && !this.project.file.stored.restored?.includes(`msg:${entryId}`);
+			this.ownership.used ||= possible;
+			if (!possible || !this.mayWrite) throw new Error(`nothing was forgotten: ${error.message}`);
 			this.append("retraction", { entryId });
 			return `With no worker, memory withholds msg:${entryId} on this branch only. It stays in Pi's session file.`;
 		});

@@ -14,6 +14,7 @@ interface Stored {
 	revision?: number;
 	folders?: string[];
 	pins?: unknown[];
+	restored?: string[];
 }
 
 /** One git repository with its worktrees and subfolders, or else one folder. */

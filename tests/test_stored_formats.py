@@ -76,6 +76,16 @@ def test_the_projects_file_of_version_1(library_of, query, expected):
     assert expected in search(library, query, 16_000).text
 
 
+@pytest.mark.parametrize("length", [0, 200, None], ids=["empty", "cut off", "whole"])
+def test_the_command_line_obeys_the_projects_file_or_stops(home, length):
+    file = home / ".pi" / "agent" / "pi-session-memory" / "projects" / "any.json"
+    file.parent.mkdir(parents=True)
+    file.write_text(PROJECT.read_text()[:length])
+    result = cli("trace", SESSION, "--text")
+    seen = ("heron-artifacts" in result.stdout, "Tidy" in result.stdout, f"{file} is damaged" in result.stderr)
+    assert seen == (False, length is None, length is not None)
+
+
 def test_the_projects_file_loses_nothing_when_it_is_written_again():
     assert (
         json.loads(PROJECT.read_text()).items() <= json.loads(dump_project(parse_project(PROJECT.read_text()))).items()

@@ -23,6 +23,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    if sys.stdout is None:
+        _fail("cannot write the output: stdout is closed", 1)
     try:
         sys.exit(cli.main(prog_name="pi-session-memory", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

@@ -10,8 +10,8 @@ def worker() -> None:
     """Serve the Pi extension: JSON lines on stdin and stdout."""
     from pi_session_memory.worker.lifetime import Stdio, load_numpy
 
-    if sys.stdin is None or sys.stdout is None:
-        raise click.ClickException("the worker needs stdin and stdout, and one is closed")
+    if sys.stdin is None:
+        raise click.ClickException("cannot read stdin: it is closed")
     stdio = Stdio()
     load_numpy()
     from pi_session_memory.worker.server import Server

@@ -53,7 +53,7 @@ def project_at(folders: set[str]) -> Project:
     real = {Path(os.path.realpath(folder)) for folder in folders if folder and "\0" not in folder}
     around: list[Project] = []
     for file in sorted(agent.glob("pi-session-memory/projects/*.json")):
-        project = parse_project(file.read_text("utf-8", "replace"), str(file))
+        project = parse_project(file.read_text("utf-8", "replace") or " ", str(file))  # an empty file is damaged
         if any(folder.is_relative_to(root) for root in project.folders for folder in real):
             around.append(project)
     nearest = max(around, key=lambda project: len(project.folders[0]), default=Project())
