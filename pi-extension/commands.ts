@@ -7,6 +7,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { loadConfig, ownPath } from "./config.ts";
 import { hostChecks } from "./launch.ts";
+import { dropCache, hasRunIn } from "./library.ts";
 import type { Memory } from "./memory.ts";
 import { Project } from "./project.ts";
 import type { Calls } from "./protocol.ts";
@@ -164,14 +165,19 @@ async function relink(memory: Memory, typed: string, ctx: ExtensionContext): Pro
 		typed.replace(/^(["'])(.*)\1$/, "$2").replace(/^~(?=\/)/, () => homedir()),
 	);
 	if (existsSync(path)) throw new Error(`${path} still exists, so it is a project of its own`);
-	const { folder, text: other } = Project.former(path);
-	return memory.change("change", { action: "link", text: folder, other });
+	const { folder, key, text: other } = Project.former(path);
+	await memory.library?.listed;
+	if (!other && !hasRunIn(folder)) throw new Error(`no session has run in ${path}`);
+	const message = await memory.change("change", { action: "link", text: folder, other });
+	if (key !== memory.project.key) await dropCache(key);
+	return message;
 }
 
 async function clear(memory: Memory): Promise<string> {
-	if (!memory.library) throw new Error('with scope "session" there is no cache');
-	memory.library.paused = true;
-	return (await memory.worker.ask("clear", {}, SLOW_MS)).text;
+	if (memory.library) memory.library.paused = true;
+	const done = memory.library && (await memory.worker.ask("clear", {}, SLOW_MS).catch(() => undefined));
+	await dropCache(memory.project.key); // what another kind of worker, or another scope, has left
+	return done?.text ?? "Deleted any cache of this project.";
 }
 
 function setRecall(memory: Memory, on: boolean): string {

@@ -23,6 +23,7 @@ export const VOLUME_PATH = "/cache";
 const STOPPED = "the podman machine is stopped; run `podman machine start`";
 const SOURCE_LABEL = '{{index .Labels "pi-session-memory.source"}}';
 
+export const volumeOf = (projectKey: string) => `pi-session-memory-${projectKey}`;
 export const image = () => process.env.PI_SESSION_MEMORY_IMAGE || "localhost/pi-session-memory:latest";
 
 function python(named: string): Launch {
@@ -51,7 +52,7 @@ export async function* launches(
 			.trim()
 			.split(/\r?\n/);
 		const container = `pi-session-memory-${randomUUID().slice(0, 8)}`;
-		const volume = config.scope === "project" ? `pi-session-memory-${projectKey}` : undefined;
+		const volume = config.scope === "project" ? volumeOf(projectKey) : undefined;
 		const mount = volume ? ["--volume", `${volume}:${VOLUME_PATH}`] : [];
 		const argv = ["podman", ...hardened, "--name", container, ...mount, image(), "worker"];
 		yield* offer({ argv, container, volume, outdated: outdated("appliance", label.output) });

@@ -1,11 +1,13 @@
 /** Lists the project's session files, and sends the worker those that its cache lacks. The appliance has no mount. */
 
-import { closeSync, createReadStream, openSync, readSync, statSync } from "node:fs";
+import { closeSync, createReadStream, existsSync, openSync, readSync, rmSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { ownPath } from "./config.ts";
 import type { Connection } from "./connection.ts";
-import { list, type Project } from "./project.ts";
+import { podman, volumeOf } from "./launch.ts";
+import { isWithin, list, type Project } from "./project.ts";
 import type { SessionFile } from "./protocol.ts";
 
 const HEADER_BYTES = 16 * 1024;
@@ -28,6 +30,8 @@ export class Library {
 	private readonly ownFolder: string;
 	private sent?: { connection: Connection; state: string };
 	private nextAt = 0;
+	/** When each folder that holds some of `files` was last found to hold them all. */
+	private readonly checked = new Map<string, number | undefined>();
 
 	constructor(project: Project, session: ExtensionContext["sessionManager"]) {
 		const file = session.getSessionFile();
@@ -38,19 +42,31 @@ export class Library {
 		return this.files.some((file) => !file.open);
 	}
 
+	/** Whether one of `files` has been deleted. That fires no event in Pi, but changes the time of its folder. */
+	get hasLostOne(): boolean {
+		for (const [folder, then] of this.checked) {
+			const now = statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+			if (now !== then && this.files.some(({ path }) => dirname(path) === folder && !existsSync(path))) return true;
+			this.checked.set(folder, now);
+		}
+		return false;
+	}
+
 	/** Bring the worker's cache up to date, unless that was done a moment ago or is under way. */
 	refresh(connect: () => Promise<Connection>, now = false): Promise<void> {
 		if (now && this.filling) return this.filling.catch(() => {}).then(() => this.refresh(connect, true));
-		const recent = Date.now() < this.nextAt && !this.sent?.connection.failure;
+		const recent = Date.now() < this.nextAt && !this.sent?.connection.failure && !this.hasLostOne;
 		if (this.filling || this.paused || (recent && !now)) return this.filling ?? Promise.resolve();
-		const began = Date.now();
+		const [began, before] = [Date.now(), this.sent?.connection];
 		this.listed = this.list();
 		this.filling = this.listed
 			.then(connect)
 			.then((connection) => this.fill(connection))
 			.finally(() => {
 				this.filling = undefined;
-				this.nextAt = began + Math.min(60_000, (Date.now() - began) / REFRESH_SHARE);
+				// A worker's start and first filling say nothing of what keeping up costs.
+				const cost = this.sent?.connection === before ? Date.now() - began : 0;
+				this.nextAt = began + Math.min(60_000, cost / REFRESH_SHARE);
 			});
 		return this.filling;
 	}
@@ -58,7 +74,8 @@ export class Library {
 	private async fill(connection: Connection): Promise<void> {
 		const others = this.files.filter((file) => !file.open);
 		const state = JSON.stringify([others, this.project.file.stored.revision]);
-		if (this.sent?.connection === connection && this.sent.state === state && !connection.wantsScan) return;
+		const same = this.sent?.connection === connection && this.sent.state === state;
+		if (this.paused || (same && !connection.wantsScan)) return;
 		connection.wantsScan = false;
 		for (const path of (await connection.request("scan", null, { files: this.files })).paths) {
 			let problem = "";
@@ -91,7 +108,19 @@ export class Library {
 			if (stat) files.push({ path, size: stat.size, modified: Math.floor(stat.mtimeMs), open: path === this.own });
 		}
 		[this.files, this.headless] = [files, headless];
+		for (const { path } of files) this.checked.set(dirname(path), undefined);
 	}
+}
+
+/** Whether any session that has been listed ran in `folder` or below it. */
+export const hasRunIn = (folder: string): boolean => [...new Set(folders.values())].some((it) => isWithin(it, folder));
+
+export const localCacheOf = (key: string): string => ownPath(join("cache", key));
+
+/** For a cache that no worker of ours has open. */
+export async function dropCache(key: string): Promise<void> {
+	rmSync(localCacheOf(key), { recursive: true, force: true });
+	await podman(["volume", "rm", volumeOf(key)]);
 }
 
 function folderOf(path: string): string | undefined {

@@ -195,6 +195,7 @@ export class Memory {
 		let answer: Projections | undefined;
 		if (!adding && !replay.unreviewed(messages, terms).length) return undefined;
 		const work = this.worker.forRequest(async (left, first) => {
+			if (adding && this.library?.hasLostOne) await within(left() / 3, this.refresh(true)).catch(() => {});
 			// The session before this one is new to the cache, and is the likeliest to matter.
 			if (first) await within(left() / 2, this.library?.filling ?? Promise.resolve()).catch(() => {});
 			await this.review(messages, terms);

@@ -79,9 +79,9 @@ export class Project {
 	}
 
 	/** The real path of a former folder, and the file that the project had there. */
-	static former(folder: string): { folder: string; text: string } {
+	static former(folder: string): { folder: string; key: string; text: string } {
 		const real = realPath(folder);
-		return { folder: real, text: read(pathOf(keyOf(real))) };
+		return { folder: real, key: keyOf(real), text: read(pathOf(keyOf(real))) };
 	}
 
 	private folders(stored: Stored): string[] {
@@ -133,6 +133,7 @@ function realPath(path: string): string {
 	}
 }
 
+export const isWithin = (path: string, folder: string): boolean => (realPath(path) + sep).startsWith(folder + sep);
 const keyOf = (root: string) => createHash("sha256").update(root).digest("hex").slice(0, 16);
 const pathOf = (key: string) => ownPath(join("projects", `${key}.json`));
 

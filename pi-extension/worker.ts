@@ -2,9 +2,10 @@
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Branch } from "./branch.ts";
-import { type Config, ownPath } from "./config.ts";
+import type { Config } from "./config.ts";
 import { Connection, WorkerError, within } from "./connection.ts";
 import { INSTALL, launches, VOLUME_PATH } from "./launch.ts";
+import { localCacheOf } from "./library.ts";
 import type { Project } from "./project.ts";
 import { type Calls, PREFIX } from "./protocol.ts";
 
@@ -35,7 +36,7 @@ export class Worker {
 	}
 
 	get localCache(): string {
-		return ownPath(`cache/${this.project.key}`);
+		return localCacheOf(this.project.key);
 	}
 
 	async call<M extends keyof Calls>(method: M, params: Calls[M]["params"]): Promise<Calls[M]["result"]> {
