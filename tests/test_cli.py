@@ -61,7 +61,7 @@ def test_notes_lists_each_with_its_state(facts):
     assert (note["id"], note["state"], note["text"]) == (ids["note"], "current", "Backups run at 03:40 UTC.")
 
 
-@pytest.mark.parametrize("command", [["recall", "x"], ["search", "x"], ["hydrate", "x"], ["notes"], ["trace"]])
+@pytest.mark.parametrize("command", [["recall", "x"], ["search", "x"], ["hydrate", "x"], ["notes"], ["replay"]])
 @pytest.mark.parametrize(("content", "cause"), [(None, "No such file"), ("", "is empty"), ("hi", "not a Pi session")])
 def test_a_file_that_is_no_session_gets_one_line(tmp_path, command, content, cause):
     if content is not None:
@@ -84,7 +84,8 @@ def test_no_command_changes_the_session(facts):
     file, ids = facts
     file.write_text(file.read_text() + '{"type": "mess')
     before = file.read_bytes(), file.stat().st_mtime_ns
-    for command in (["recall", QUESTION, "--all"], ["search", "x"], ["hydrate", ids["note"]], ["notes"], ["trace"]):
+    asking = (["recall", QUESTION, "--all"], ["search", "x"], ["hydrate", ids["note"]])
+    for command in (*asking, ["notes"], ["trace"], ["replay"]):
         assert cli(command[0], file, *command[1:]).returncode == 0
     assert (file.read_bytes(), file.stat().st_mtime_ns) == before
 

@@ -21,7 +21,7 @@ def test_the_readmes_commands_work(pi, tmp_path):
         assert done.returncode == 0, (command, done.stderr[-2000:])
         outputs.append(done.stdout)
     demo, sessions, _, recalled = outputs
-    assert "Without memory: no\n  With memory: yes" in demo
+    assert "Without memory: no\n  With memory: yes\n  With memory, in a new session: yes" in demo
     assert re.findall(r"^\* (\w+)", sessions, re.MULTILINE) == ["lint", "types", "tests"]
     assert "invoices_tenant_number_key" in recalled
 

@@ -4,10 +4,12 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from operator import length_hint
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -15,12 +17,19 @@ from pi_session_memory.errors import SessionError
 from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.project import project_at
 from pi_session_memory.history.reader import read_branch
-from pi_session_memory.index.archive import MOST_SESSIONS, SessionFile
+from pi_session_memory.index.archive import MOST_BYTES, MOST_SESSIONS, SessionFile
 from pi_session_memory.index.library import Library
 from pi_session_memory.models.embedder import load_embedder
 from pi_session_memory.models.home import home
 
+if TYPE_CHECKING:
+    from click._termui_impl import ProgressBar
+
+T = TypeVar("T")
+
 HEADER_BYTES = 16_384
+TICK_SECONDS = 0.2
+MOST_NAMED = 5
 
 
 def is_folder(session: str) -> bool:
@@ -34,9 +43,8 @@ def warn(message: str) -> None:
 @contextmanager
 def opened(session: str, *, ranking: bool = False) -> Iterator[Library]:
     """A file is the open session. A folder's sessions are the stored ones, and the open one is new and empty."""
-    with closing(
-        Library(partial(load_embedder, download=True), Branch() if is_folder(session) else branch_of(session))
-    ) as library:
+    branch = Branch() if is_folder(session) else branch_of(session)
+    with closing(Library(partial(load_embedder, download=True), branch)) as library:
         if is_folder(session):
             _fill(library, Path(session).resolve())
         else:
@@ -48,6 +56,23 @@ def opened(session: str, *, ranking: bool = False) -> Iterator[Library]:
             if problem := library.embedding.problem:
                 warn(problem if library.embedding.embedder else f"{problem}; ranking by terms alone")
         yield library
+
+
+def embed_all(library: Library) -> None:
+    """Wait for every vector, where a single query waits only for those of its best matches."""
+    library.catch_up()
+    library.embedding.wait(TICK_SECONDS)
+    left = library.embedding.backlog()
+    with progress(range(left), "Embedding") as bar:
+        while not library.embedding.wait(TICK_SECONDS):
+            bar.update(max(0, left - library.embedding.backlog() - bar.pos))
+        bar.update(left - bar.pos)
+
+
+def progress(items: Iterable[T], label: str, count: int | None = None) -> "ProgressBar[T]":
+    """A bar on stderr, if that is a terminal and there is something to do."""
+    count = length_hint(items) if count is None else count
+    return click.progressbar(items, count, label, file=sys.stderr, hidden=not (count and sys.stderr.isatty()))
 
 
 def each_session(library: Library) -> Iterator[Branch]:
@@ -65,9 +90,8 @@ def branch_of(session: str) -> Branch:
     skipped: list[int] = []
     branch = read_branch(session, skipped.append)
     if skipped:
-        warn(
-            f"{session}: skipped line {skipped[0]}{f' and {len(skipped) - 1} more' if skipped[1:] else ''}, as damaged or newer"
-        )
+        more = f" and {len(skipped) - 1} more" if skipped[1:] else ""
+        warn(f"{session}: skipped line {skipped[0]}{more}, as damaged or newer")
     return branch
 
 
@@ -85,9 +109,7 @@ def _fill(library: Library, folder: Path) -> None:
     archive = library.keep_cache_in(cache if os.access(cache, os.W_OK) else Path.home() / ".cache" / cache.name)
     files = [SessionFile(str(path), stat.st_size, stat.st_mtime_ns // 10**6) for path, stat in stats.items()]
     wanted = archive.scan(files, library.project)
-    with click.progressbar(
-        wanted, label="Indexing", file=sys.stderr, hidden=not (wanted and sys.stderr.isatty())
-    ) as paths:
+    with progress(wanted, "Indexing") as paths:
         for path in paths:
             try:
                 archive.put(path, Path(path).read_bytes())
@@ -95,13 +117,16 @@ def _fill(library: Library, folder: Path) -> None:
                 archive.put(path, None, f"cannot read {Path(path).name}: {error.strerror}")
     if archive.problem or archive.shelf is None:
         raise SessionError(f"{archive.folder}: {archive.problem}")
-    for segment in archive.shelf.segments:
-        if segment.problem:
-            warn(f"skipped a file: {segment.problem}")
-    if all(segment.problem for segment in archive.shelf.segments):
+    problems = [segment.problem for segment in archive.shelf.segments if segment.problem]
+    if len(problems) == len(archive.shelf.segments):
         raise SessionError(f"{folder} holds no Pi session")
+    for problem in problems[:MOST_NAMED]:
+        warn(f"skipped a file: {problem}")
+    if problems[MOST_NAMED:]:
+        warn(f"skipped {len(problems) - MOST_NAMED} more files")
     if archive.left_out:
-        warn(f"left out the {archive.left_out} oldest sessions, past the limit of {MOST_SESSIONS:,} or 2 GiB")
+        limit = f"{MOST_SESSIONS:,} or {MOST_BYTES >> 30} GiB"
+        warn(f"left out the {archive.left_out} oldest sessions, past the limit of {limit}")
     library.announce_stored()
 
 

@@ -1,12 +1,10 @@
 """`replay`: a project's sessions one after the other, and a summary of what memory would have done."""
 
-import sys
 from collections.abc import Iterator
 
-import click
 import msgspec
 
-from pi_session_memory.cli.opening import each_session
+from pi_session_memory.cli.opening import each_session, embed_all, progress
 from pi_session_memory.history.refs import session_tag
 from pi_session_memory.index.library import Library
 from pi_session_memory.memory.replay import Replayed, replay
@@ -29,9 +27,9 @@ def replay_all(library: Library) -> Run:
     """The entries that a fork has from its parent count once."""
     run, timed, done = Run(), [], set[str]()
     count = len(library.archive.files) if library.archive else 1
-    with click.progressbar(
-        each_session(library), count, "Replaying", file=sys.stderr, hidden=not sys.stderr.isatty()
-    ) as sessions:
+    if library.archive:
+        embed_all(library)
+    with progress(each_session(library), "Replaying", count) as sessions:
         for branch in sessions:
             own = {entry.id: entry for entry in branch.entries if entry.key not in done}
             done.update(entry.key for entry in own.values())
@@ -50,13 +48,14 @@ def replay_all(library: Library) -> Run:
 
 def transcript(run: Run) -> Iterator[str]:
     for it in run.additions:
-        yield f"── {_NAMES[it.kind]} in session {session_tag(it.session)}, at: {run.cues[it.session, it.anchor]}\n{it.text}\n"
-    yield f"{_count(run.sessions, 'session')}, with {_count(run.prompts, 'prompt')} and {_count(run.results, 'tool result')}. Memory would have added:"
+        cue = run.cues[it.session, it.anchor]
+        yield f"── {_NAMES[it.kind]} in session {session_tag(it.session)}, at: {cue}\n{it.text}\n"
+    prompts, results = _count(run.prompts, "prompt"), _count(run.results, "tool result")
+    yield f"{_count(run.sessions, 'session')}, with {prompts} and {results}. Memory would have added:"
     for kind, name in _NAMES.items():
         sizes = [len(it.text) for it in run.additions if it.kind == kind]
-        yield f"  {_count(len(sizes), name)}" + (
-            f", of {sum(sizes) // len(sizes):,} characters on average" if sizes else ""
-        )
+        average = f", of {sum(sizes) // len(sizes):,} characters on average" if sizes else ""
+        yield f"  {_count(len(sizes), name)}{average}"
     total = sum(len(it.text) for it in run.additions)
     yield f"That is {total // max(1, run.prompts):,} characters for each prompt."
 

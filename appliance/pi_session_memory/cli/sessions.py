@@ -31,7 +31,7 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
     import msgspec
 
     from pi_session_memory.cli.lines import read_lines, write_line
-    from pi_session_memory.cli.opening import opened
+    from pi_session_memory.cli.opening import embed_all, opened
     from pi_session_memory.history.records import sources_of, text_of
     from pi_session_memory.memory.additions import preview
     from pi_session_memory.recall.pipeline import prepare
@@ -47,7 +47,7 @@ def recall(session: str, prompt: str | None, everything: bool, batch: bool) -> N
             elif library.branch.compaction is None and not everything and not library.archive:
                 click.echo("Nothing has been compacted away yet; --all recalls from the whole session.", err=True)
             return
-        library.complete()
+        embed_all(library)
         for asked in read_lines(Asked):
             start = time.perf_counter()
             pieces = preview(library, asked.prompt, everything=everything).pieces

@@ -1,5 +1,6 @@
 """All that memory would have added to recorded sessions, each addition from what was known by then."""
 
+import math
 import time
 from collections.abc import Iterator
 
@@ -28,6 +29,7 @@ def replay(library: Library, recorded: Branch) -> Iterator[tuple[float, Replayed
     """With the time of each. A request left before each reply, and after a last prompt that got none."""
     branch, project = rewound(recorded), library.project
     library.open(branch)
+    library.until = 0
     entries = [
         it for it in recorded.entries if not isinstance(it.effect or it.record, Projection | Clearing | ContextEdit)
     ]
@@ -49,12 +51,8 @@ def replay(library: Library, recorded: Branch) -> Iterator[tuple[float, Replayed
         ms = round((time.perf_counter() - began) * 1000, 2)
         for sent in (addition.projection for addition in made if addition.projection):
             append(Entry(f"{sent.anchor_id}-{sent.kind}", None, now, record=sent))
-            yield (
-                now,
-                Replayed(
-                    branch.session_id, sent.anchor_id, sent.kind, text_of(sent.pieces), sources_of(sent.pieces), ms
-                ),
-            )
+            text, sources = text_of(sent.pieces), sources_of(sent.pieces)
+            yield now, Replayed(branch.session_id, sent.anchor_id, sent.kind, text, sources, ms)
 
     try:
         for entry in entries:
@@ -63,4 +61,4 @@ def replay(library: Library, recorded: Branch) -> Iterator[tuple[float, Replayed
             append(entry)
         yield from request()
     finally:
-        library.project = project
+        library.project, library.until = project, math.inf
