@@ -1,4 +1,4 @@
-"""The same prompt after a compaction, as the provider gets it without memory and with it."""
+"""One prompt as the provider gets it: after a compaction without memory and with it, then in a new session."""
 
 import shutil
 import textwrap
@@ -31,11 +31,15 @@ def main() -> None:
     click.echo(f"Pi then compacted it, and saved it as {session.relative_to(ROOT)}.")
 
     found = {}
-    for memory, title in ((False, "Without memory"), (True, "With memory")):
-        copy = shutil.copyfile(session, FOLDER / "home" / "resumed.jsonl")
-        options = Options(memory=memory, session=copy, env={"HF_HUB_CACHE": HF_HUB_CACHE})
+    cases = {
+        "Without memory": Options(memory=False, session=shutil.copyfile(session, FOLDER / "home" / "without.jsonl")),
+        "With memory": Options(session=shutil.copyfile(session, FOLDER / "home" / "with.jsonl")),
+        "With memory, in a new session": Options(home=FOLDER / "home"),
+    }
+    for title, options in cases.items():
+        options.env = {"HF_HUB_CACHE": HF_HUB_CACHE}
         with Provider() as provider, Pi(provider, options) as pi:
-            request = example.ask(pi) if memory else pi.prompt(example.QUESTION)
+            request = example.ask(pi) if options.memory else pi.prompt(example.QUESTION)
         click.secho(f"\n{title}, the next request holds (after the system prompt):", bold=True)
         _show(request)
         found[title] = example.ANSWER in request.text
@@ -43,7 +47,7 @@ def main() -> None:
     click.secho(f"\nIs {example.ANSWER} in the request?", bold=True)
     for title, present in found.items():
         click.echo(f"  {title}: {'yes' if present else 'no'}")
-    if list(found.values()) != [False, True]:
+    if list(found.values()) != [False, True, True]:
         raise Stop(f"the demo did not go as it should: {'; '.join(pi.warnings) or 'Pi gave no warning'}")
 
 
