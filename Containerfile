@@ -48,6 +48,8 @@ COPY --chmod=755 app /opt/pi-session-memory/app
 RUN cd /opt/pi-session-memory \
     && python -m compileall -qq --invalidation-mode unchecked-hash app/pi_session_memory \
     && python app/manifest.py < app/pins.json > manifest.json
+# The project's named volume is mounted here, and podman gives a new one this owner and mode.
+RUN install -d -o 65532 -g 65532 -m 700 /cache
 USER 65532:65532
 
 # All that the profiles differ in, apart from files. `podman build --env` and `--label` would write it into every cached

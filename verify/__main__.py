@@ -18,6 +18,7 @@ from pi_session_memory.models.home import home
 from verify import demo
 from verify.checks import air_gap, conversations, gates, install, isolation, projection, release_path, weights
 from verify.checks.report import Report
+from verify.harness import container
 from verify.harness.pi import PiError
 
 
@@ -29,7 +30,10 @@ def cli() -> None:
 @contextmanager
 def checking() -> Iterator[tuple[Report, Path]]:
     with tempfile.TemporaryDirectory() as scratch, Report() as report:
-        yield report, Path(scratch).resolve()
+        try:
+            yield report, Path(scratch).resolve()
+        finally:
+            container.remove_volumes(Path(scratch))
 
 
 @cli.command("demo")
@@ -85,7 +89,7 @@ def weights_command(tag: str, profile: image.Profile) -> None:
 @cli.command("projection")
 @options.held
 def projection_command(tag: str, _profile: image.Profile) -> None:
-    """Real Pi through an image that podman holds: a note, a compaction, a block, hydration."""
+    """Real Pi through an image that podman holds: a note, a compaction, a block, hydration, a new session."""
     image.inspect(tag)  # or Pi would go on to the next worker that it knows
     with checking() as (report, scratch):
         projection.check(report, tag, scratch)

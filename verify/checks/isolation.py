@@ -53,27 +53,31 @@ def check_contents(report: Report, image: str) -> None:
 
 
 def check_traces(report: Report, image: str, scratch: Path) -> None:
-    """A marker goes in with a prompt and comes out in a reply. It must then be nowhere on podman's side."""
+    """A marker goes in with a prompt and comes out in a reply. On podman's side only the cache may then hold it."""
     store = json.loads(run("podman", "info", "--format=json"))
     if store["host"]["serviceIsRemote"]:
         return say("skipped: podman's storage is on another machine, so it is not searched for session text")
-    marker, start = f"marker{uuid.uuid4().hex[:10]}", time.time() - 2
+    marker, start, home = f"marker{uuid.uuid4().hex[:10]}", time.time() - 2, scratch / "traces"
 
     def holders() -> list[str]:
         enter = ["podman", "unshare"] if store["host"]["security"]["rootless"] else []
         roots = [store["store"]["graphRoot"], store["store"]["runRoot"], "/run/libpod", "/var/log"]
         changed = ["-type", "f", "-newermt", f"@{start:.0f}"]
         found = attempt(*enter, "find", *roots, *changed, "-exec", "grep", "-lsF", marker, "{}", "+").stdout.split()
+        found = [path for path in found if not any(f"/volumes/{name}/" in path for name in container.volumes(home))]
         journal = shutil.which("journalctl") and marker in attempt("journalctl", f"--since=@{start:.0f}").stdout
         return found + ["the journal"] * bool(journal)
 
-    with Provider() as provider, Pi(provider, container.pi_options(image, scratch / "traces")) as pi:
+    with Provider() as provider, Pi(provider, container.pi_options(image, home)) as pi:
         pi.prompt(f"Always deploy to the host {marker} first.")
         pi.prompt("Go on.")
         pi.compact()
         until(lambda: marker in pi.command("/memory search deploy host"), "the worker to quote the marker")
+        pi.new()
+        until(lambda: marker in pi.command("/memory search deploy host"), "the cache to hold the marker")
         running = holders()
-    report.check(not running, "session text is not in podman's storage or logs while the worker runs", running)
+        _check_volume(report, image, pi)
+    report.check(not running, "session text is nowhere else in podman's storage or logs while the worker runs", running)
     own = [str(path) for path in pi.agent_folder.glob("pi-session-memory/*.*") if marker.encode() in path.read_bytes()]
     report.check(not (after := holders() + own), "nor afterwards, nor in our diagnostics", after)
 
@@ -83,6 +87,24 @@ def check_traces(report: Report, image: str, scratch: Path) -> None:
         report.check(holders(), "the same search does find it once a log driver is on")
     finally:
         run("podman", "rm", "-f", logged)
+
+
+def _check_volume(report: Report, image: str, pi: Pi) -> None:
+    (volume,) = container.volumes(pi.home)
+    (seen,) = json.loads(run("podman", "inspect", container.started(pi.home)[-1]))
+    mounts = [(mount["Type"], mount.get("Name"), mount["Destination"]) for mount in seen["Mounts"]]
+    report.check(mounts == [("volume", volume, "/cache")], "the worker's one mount is the project's volume", mounts)
+    report.check(
+        seen["HostConfig"]["NetworkMode"] == "none", "and it has no network", seen["HostConfig"]["NetworkMode"]
+    )
+
+    def files() -> set[str]:
+        options = [f"--volume={volume}:/cache", "--entrypoint=find"]
+        return set(container.inside(image, "/cache", "-printf", "%y %U %m\\n", options=options).stdout.splitlines())
+
+    report.check((held := files()) == {"d 65532 700", "f 65532 600"}, "the cache there is the worker's alone", held)
+    pi.command("/memory clear")
+    report.check((held := files()) == {"d 65532 700"}, "and /memory clear empties the volume", held)
 
 
 def check_orphans(report: Report, image: str, scratch: Path) -> None:

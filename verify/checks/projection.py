@@ -1,4 +1,4 @@
-"""Real Pi, through the container: from a turn to a note, a compaction, a block in the request, and hydration."""
+"""Real Pi, through the container: from a turn to a note, a compaction, a block, hydration and a new session."""
 
 from pathlib import Path
 
@@ -11,11 +11,14 @@ from verify.harness.pi import Pi, until
 from verify.harness.provider import Provider, Reply
 
 LAYA_SECONDS = 600.0
-# Lasting, but not worded as rules, so that no default can be why one is kept.
+LAST_PROMPT = "That is all for today."
+# Lasting, but not worded as rules, so that no default can be why one is kept. One must clear Laya's bar.
 SOFT_RULES = [
     "Our customers are all on Postgres 14, so newer SQL features are out for this project.",
     "Commit messages in this repo are written in the imperative, with no ticket numbers.",
     "The staging database lives on port 5544 and is read-only.",
+    "I prefer small pull requests in this repo, each with a test for what it changes.",
+    "We use pnpm in this project, so please keep npm out of the scripts and the docs.",
 ]
 
 
@@ -29,12 +32,12 @@ def check(report: Report, image: str, home: Path, *, installed: bool = False) ->
             return
 
         soft = [rule for rule in SOFT_RULES if not default_verdict(Keep(rule)).accepted]
-        for rule in soft:
-            pi.prompt(rule)
         example.play(pi)
+        for prompt in (*soft, LAST_PROMPT):
+            pi.prompt(prompt)
         rules, error = {pi.entry_id(rule): rule for rule in soft}, pi.entry_id(example.ANSWER)
         pi.compact()
-        last = pi.entry_id([*example.TURNS][-1])
+        last = pi.entry_id(LAST_PROMPT)
         until(lambda: _formed(pi, last) or pi.warnings, "formation to read the session", LAYA_SECONDS)
         notes = {source: note for note in pi.entries("observation") for source in note["data"]["sourceEntryIds"]}
         judges = {
@@ -43,21 +46,34 @@ def check(report: Report, image: str, home: Path, *, installed: bool = False) ->
             if source in notes and notes[source]["data"]["standing"]
         }
         by_laya = set(judges.values()) == {"laya"}
-        report.check(by_laya, "Laya, and no default, accepts a rule of the user's as a note", [judges, *pi.warnings])
+        accepts = f"Laya, and no default, accepts {len(judges)} of the user's {len(soft)} rules as standing notes"
+        report.check(by_laya, accepts, [judges, *pi.warnings])
         if not by_laya:
             return
-        source = next(iter(judges))
+        source = [*judges][-1]
 
         request = example.ask(pi).text
         report.check(rules[source] in request, "after a compaction, the rule is in the provider's request")
         report.check(example.ANSWER in request and error in request, "so is a block with the error and its id")
 
         call = Reply(calls=[("hydrate_session_memory", {"entryId": notes[source]["id"], "depth": "raw"})])
-        provider.script = lambda request: call if request.last == "Open it." else None
+        provider.script = lambda request: call if request.last.endswith("Open it.") else None
         opened = pi.prompt("Open it.").last
         report.check(source in opened and rules[source] in opened, "the note hydrates to its raw entry", opened)
+        _check_new_session(report, pi, rules[source], error)
         report.check(not provider.side_calls, "memory makes no provider call")
         report.check(not pi.warnings and not pi.errors, "Pi shows no warning", [*pi.warnings, *pi.errors])
+
+
+def _check_new_session(report: Report, pi: Pi, rule: str, error: str) -> None:
+    pi.new()
+    status = example.indexed(pi)
+    report.check("MB in the podman volume" in status, "a new session's cache is in the project's volume", status)
+    opening = pi.prompt("Good morning.").text
+    report.check(rule in opening, "its first request holds the rule that Laya was sure of", opening[-2000:])
+    request = example.ask(pi).text
+    crosses = example.ANSWER in request and f":{error} " in request
+    report.check(crosses, "and its block holds the other session's error, with that id", request[-4000:])
 
 
 def _formed(pi: Pi, entry_id: str) -> bool:

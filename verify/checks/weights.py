@@ -8,6 +8,7 @@ from deploy.inputs import ENV, STAND_IN_LAYA
 from deploy.models import EMBEDDER, MULTILINGUAL
 from deploy.shell import Stop, run
 from pi_session_memory.models.checkpoint import MANIFEST, WEIGHTS
+from pi_session_memory.models.conversion import TABLE
 from pi_session_memory.models.pins import PINS
 from verify.checks.report import Report
 from verify.harness import container
@@ -64,7 +65,8 @@ def check(report: Report, image: str, profile: Profile) -> None:
 def check_tampering(report: Report, image: str) -> None:
     """Each change is made in a container's own writable layer, which goes with it."""
     writable = ["--read-only=false", "--user=0", "--entrypoint=python"]
-    for path in (f"{INSIDE}/checkpoint/{WEIGHTS}", f"{SITE}/laya/agent.py", f"{INSIDE}/{EMBEDDER}/tokenizer.json"):
+    models = (f"checkpoint/{WEIGHTS}", f"{EMBEDDER}/tokenizer.json", f"{MULTILINGUAL}/{TABLE}")
+    for path in (f"{SITE}/laya/agent.py", *(f"{INSIDE}/{name}" for name in models)):
         done = container.inside(image, "-c", _FLIP_THEN_DOCTOR, path, options=writable)
         report.refuses(
             done, f"one flipped byte in {path.rpartition('/')[2]} is refused by name", naming=f"{path} does not match"

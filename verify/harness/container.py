@@ -47,6 +47,22 @@ def pi_options(image: str, home: Path, *, installed: bool = False) -> Options:
 
 def started(home: Path) -> list[str]:
     """The names of the containers that Pi has asked for under `home`."""
+    return _asked(home, "--name")
+
+
+def volumes(home: Path) -> set[str]:
+    """The names of the volumes that those containers were given."""
+    return {mount.partition(":")[0] for mount in _asked(home, "--volume")}
+
+
+def remove_volumes(folder: Path) -> None:
+    """Those of every home in `folder`: a volume outlives its containers."""
+    homes = {log.parent for pattern in ("podman.log", "*/podman.log", "*/*/podman.log") for log in folder.glob(pattern)}
+    if names := {name for home in homes for name in volumes(home)}:
+        attempt("podman", "volume", "rm", "--force", "--time=0", *names)
+
+
+def _asked(home: Path, option: str) -> list[str]:
     log = home / "podman.log"
     calls = map(str.split, log.read_text("utf-8").splitlines() if log.exists() else [])
-    return [call[call.index("--name") + 1] for call in calls if "--name" in call]
+    return [call[call.index(option) + 1] for call in calls if option in call]

@@ -1,9 +1,10 @@
 """A short working session, played through real Pi. The demo and the verification sessions ask about it."""
 
+import re
 import shutil
 from pathlib import Path
 
-from verify.harness.pi import Options, Pi
+from verify.harness.pi import Options, Pi, until
 from verify.harness.provider import Provider, Reply, Request
 
 RULES = [
@@ -53,6 +54,13 @@ def ask(pi: Pi) -> Request:
     # A person takes seconds to type. We let the worker start, so that a slow machine shows what a fast one does.
     pi.command("/memory search invoice")
     return pi.prompt(QUESTION)
+
+
+def indexed(pi: Pi) -> str:
+    """The status, once the project's other sessions have their terms and vectors."""
+    done = re.compile(r"Sessions: ([1-9]\d*) of \1 others indexed, (\d+) of \2 embedded")
+    until(lambda: done.search(pi.command("/memory status")), "the cache to fill")
+    return pi.command("/memory status")
 
 
 def record(path: Path) -> Path:
