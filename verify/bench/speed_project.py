@@ -16,6 +16,7 @@ from pi_session_memory.cli.opening import cache_of
 from verify.bench.sessions import PROJECTS, real_sessions
 from verify.bench.speed_cache import Kept
 from verify.bench.speed_rig import LONG, Delays, Run, Worker, first_request, pi_alone, progress, timed
+from verify.harness import container
 from verify.harness.pi import until
 from verify.harness.provider import Provider
 
@@ -81,7 +82,7 @@ def _tidied(worker: Worker, project: Kept) -> Iterator[None]:
     try:
         yield
     finally:
-        worker.remove_volumes(project.home)
+        container.remove_volumes(project.home)
         project.tidy()
 
 
@@ -94,7 +95,7 @@ def _put_cache(worker: Worker, project: Kept) -> None:
     finally:
         hidden.rename(project.sessions)
     if worker.image:
-        _copy_to_volume(worker, project, *worker.volumes(project.home))
+        _copy_to_volume(worker, project, *container.volumes(project.home))
     else:
         (folder,) = (project.agent_folder / "pi-session-memory" / "cache").iterdir()
         shutil.rmtree(folder)

@@ -48,15 +48,6 @@ class Worker:
         with Pi(provider, replace(options, config={}, session=session, memory=False, extensions=[stopwatch])) as pi:
             yield pi
 
-    def volumes(self, home: Path) -> set[str]:
-        """Those that Pi has named under `home`."""
-        log = (home / "podman.log").read_text("utf-8") if (home / "podman.log").exists() else ""
-        return set(re.findall(r"--volume (pi-session-memory-\w+):", log))
-
-    def remove_volumes(self, home: Path) -> None:
-        for volume in self.volumes(home):
-            attempt("podman", "volume", "rm", "--force", volume)
-
     def megabytes(self, pi: Pi, *, laya: bool = False) -> float:
         """The worker's resident memory, and with `laya` its child's too."""
         if self.image:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from verify.bench.sessions import write_session
 from verify.bench.speed_rig import LONG, Delays, Run, Worker, first_request, pi_alone, progress, timed
+from verify.harness import container
 from verify.harness.pi import Pi, until
 from verify.harness.provider import Provider
 
@@ -88,4 +89,4 @@ class OneSession:
             with Provider(self._run) as provider, self._worker.pi(provider, home, session) as pi:
                 yield pi
         finally:
-            self._worker.remove_volumes(home)
+            container.remove_volumes(home)
