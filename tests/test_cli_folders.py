@@ -92,16 +92,16 @@ def test_replay_of_parallel_sessions_and_forks_uses_only_what_was_said_by_then(t
     too_soon = late.turn("What is the staging bucket called?")
     early.clock = START + 200
     early.turn("The staging bucket is called heron-artifacts-7.")
-    late.clock = START + 300
-    in_time = late.turn("Remind me, what is the staging bucket called?")
+    third = Session("third", start=START + 300)
+    in_time = third.turn("Which bucket holds the staging artifacts?")
     early.clock = START + 400
     early.turn("What was the name of the brochure font?")
     late.clock = START + 500
     late.turn("The brochure font is Garamond.")
-    for session in (early, late, late.fork("twin")):
+    for session in (early, late, third, late.fork("twin")):
         session.save(tmp_path)
     additions = replayed(tmp_path)
-    assert [it["anchor"] for it in additions if "heron" in it["text"]] == [in_time]
+    assert {it["anchor"] for it in additions if "heron" in it["text"]} == {in_time}
     assert [(it["anchor"], it["kind"]) for it in additions].count((too_soon, "workingSet")) == 1
     assert not any("Garamond" in it["text"] for it in additions)
 

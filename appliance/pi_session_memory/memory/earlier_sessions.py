@@ -13,7 +13,7 @@ from pi_session_memory.recall.updates import last_words, successors
 from pi_session_memory.text.conversation import subject
 from pi_session_memory.text.sentences import one_line
 from pi_session_memory.text.terms import word_count
-from pi_session_memory.text.wishing import ROUTINE, wishfulness
+from pi_session_memory.text.wishing import ROUTINE, says_how, wishfulness
 
 LAST_SESSIONS = 3
 LINE_CHARS = 80
@@ -36,7 +36,8 @@ def last_sessions(view: View) -> list[list[Item]]:
         elsewhere = ", in another folder" if here and segment.folder != here else ""
         line = one_line(view.text(passage.row, passage.span[0]).strip(), LINE_CHARS)
         item = marked(excerpt(view, passage.row, line, 0, -1), f"from session {segment.tag}{elsewhere}")
-        if (later := _later(passage) if passage.kind == Kind.USER else []) is not None:
+        is_task = passage.kind != Kind.USER or (line.endswith("…") and not says_how(line))
+        if (later := [] if is_task else _later(passage)) is not None:
             found.append([item, *later])
     return found
 

@@ -18,6 +18,7 @@ from pi_session_memory.text.wishing import ROUTINE, clauses, says_how, wishfulne
 MOST_CLAUSES = 600  # the newest; all pairs of them are compared
 TYPED_CHARS = 600  # the longer a message is beyond this, the likelier it is a paste or a template
 SENTENCE_CHARS = 240
+BRIEF_CHARS = 120
 BRIEF_WORDS = 6
 ALIKE = 0.45  # of the weight of two clauses' terms
 FULL_WEIGHT = 6  # a longer clause has room for a task beside the wish
@@ -25,7 +26,7 @@ ENOUGH_WORDS = 1.5  # two shared words, or one in a shared phrase
 SAME_MEANING = {"english": 0.78, "multilingual": 0.92}  # by embedder: a cosine that needs no shared term
 NEARLY = 0.8  # of two that are nearly as good, or nearly the same, the newer is quoted
 DOUBTFUL = 0.75  # a clause that is worth less may confirm a wish, but not stand for it
-WEAKEST = 0.5  # about the score of a plain request that was made twice
+WEAKEST = 0.25  # about the score of a plain request that was made twice
 
 Term = tuple[str, ...]  # one term, or two neighbours, so that a shared phrase counts for more than its words
 
@@ -66,7 +67,7 @@ def repeats(view: View) -> Iterator[Repeat]:
     while True:
         one, other, likeness = pairs.alike()
         best = np.zeros((len(found), family.max() + 1))
-        np.maximum.at(best, (one, family[other]), likeness * worth[other])
+        np.maximum.at(best, (one, family[other]), likeness**2 * worth[other])
         scores = (worth >= DOUBTFUL) * worth * np.log2(1 + best.sum(axis=1))
         if scores.max() < WEAKEST:
             return
@@ -74,7 +75,7 @@ def repeats(view: View) -> Iterator[Repeat]:
         own = (one == top) & (worth[other] > 0)
         group = np.append(other[own], top)
         last = pairs.newest_on_subject(top, group)
-        restated = last in other[own & (likeness >= NEARLY)]
+        restated = worth[last] >= DOUBTFUL and last in other[own & (likeness >= NEARLY)]
         yield Repeat(said(last if restated else top), said(last), len(set(family[group])))
         pairs.account_for(top, group)
         worth[np.isin(at, at[[top, last] if restated else top])] = 0
@@ -89,7 +90,7 @@ class _Pairs:
         for nth, clause in enumerate(found):
             for term in clause.terms:
                 self._holders[term].append(nth)
-        weights = {term: 1 / len(term) / len(holders) ** 0.2 for term, holders in self._holders.items()}
+        weights = {term: _weight(term, len(holders)) for term, holders in self._holders.items()}
         totals = np.array([min(FULL_WEIGHT, sum(map(weights.__getitem__, it.terms))) for it in found], np.float32)
         shared = np.zeros((len(found), len(found), 3), np.float32)
         for term, holders in self._holders.items():
@@ -126,8 +127,15 @@ class _Pairs:
         words = words - ROUTINE or words
         for term in [term for term in self._holders if not words.isdisjoint(term)]:
             holds = np.bincount(self._holders[term], minlength=len(self._found)) > 0
-            self._words[holds[self._at[0]] & holds[self._at[1]]] -= _words(term)
+            both = holds[self._at[0]] & holds[self._at[1]]
+            self._words[both] -= _words(term)
+            self._meant[both] = 0
         self._meant[np.isin(self._at, group).any(axis=0)] = 0
+
+
+def _weight(term: Term, holders: int) -> float:
+    """A rare term weighs a little more, and a routine one much less."""
+    return float((0.4 if ROUTINE.issuperset(term) else 1) / len(term) / holders**0.2)
 
 
 @lru_cache(maxsize=8192)
@@ -161,7 +169,7 @@ def _sentences(page: str) -> list[str]:
 @lru_cache(maxsize=2 * MOST_CLAUSES)
 def _read(sentence: str) -> list[Clause]:
     """A wish is brief, and is quoted best from a sentence that says little else."""
-    parts, worth = clauses(sentence), wishfulness(sentence)
+    parts, worth = clauses(sentence), wishfulness(sentence) * min(1, BRIEF_CHARS / len(sentence))
     size, found = sum(len(named) for _, named in parts), []
     for clause, named in parts:
         share, brevity = len(named) / size, min(1, BRIEF_WORDS / sum(_words((term,))[0] for term in named))
