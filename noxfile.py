@@ -55,6 +55,12 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def chaos(session: nox.Session) -> None:
+    """One session of Pi through 200 kills of the worker and of Laya. The tests make only a few."""
+    modules(session, laya=True)("pytest", "tests/test_pi_chaos.py", env={"KILLS": "200"})
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Our figures beside their baselines: `-- FOLDER [recall|speed|laya ...]`."""
     folder, *parts = session.posargs or session.error("name the question set: ./nox -s bench -- FOLDER")

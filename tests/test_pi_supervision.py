@@ -22,11 +22,25 @@ def file(tmp_path):
     return session.save(tmp_path)
 
 
+def long_session(id, cwd=None):
+    session = Session(id, cwd=cwd)
+    for n in range(3000):
+        session.turn(f"Check service {n}", f"Service {n} answers on port {n + 2000}, and its logs look ordinary.")
+    return session
+
+
+@pytest.fixture
+def backlog(home, tmp_path):
+    """Other sessions of the project, which take the cache some seconds to index and far longer to embed."""
+    for n in range(4):
+        long_session(f"old{n}", tmp_path).save(home / ".pi/agent/sessions/old")
+
+
 def diagnostics(running):
     return running.agent_folder / "pi-session-memory" / "diagnostics.jsonl"
 
 
-def test_a_worker_that_never_answers_costs_one_wait_and_one_warning(pi, file):
+def test_a_worker_that_never_answers_costs_one_wait_and_one_warning(pi, file, backlog):
     running = pi(session=file, config={"worker": HUNG})
     assert [memory_texts(running.prompt(QUESTION)) for _ in range(3)] == [[], [], []]
     (warning,) = running.warnings
@@ -93,19 +107,18 @@ def test_noise_from_a_wrapper_command_is_passed_over(pi, file, tmp_path):
     assert "ledger_ref" in pi(session=file, config={"worker": faults.worker}).prompt(QUESTION).text
 
 
-@pytest.mark.parametrize("state", ["cold", "warm", "hung"])
-def test_print_mode_exits_with_a_clean_answer(pi, provider, file, state):
-    options = {"cold": {}, "warm": {"session": file}, "hung": {"session": file, "config": {"worker": HUNG}}}[state]
+@pytest.mark.parametrize("state", ["cold", "warm", "filling", "hung"])
+def test_print_mode_exits_with_a_clean_answer(pi, provider, file, state, request):
+    if state == "filling":
+        request.getfixturevalue("backlog")
+    options = {"cold": {}, "hung": {"session": file, "config": {"worker": HUNG}}}.get(state, {"session": file})
     result = pi(start=False, **options).print(QUESTION)
     assert (result.returncode, result.stdout, result.stderr) == (0, "ok\n", "")
-    assert ("ledger_ref" in provider.turns[-1].text) == (state == "warm")
+    assert state == "filling" or ("ledger_ref" in provider.turns[-1].text) == (state == "warm")
 
 
-def test_killing_pi_leaves_no_worker(pi, tmp_path):
-    session = Session()
-    for n in range(3000):
-        session.turn(f"Check service {n}", f"Service {n} answers on port {n + 2000}, and its logs look ordinary.")
-    file = session.save(tmp_path)
+def test_killing_pi_leaves_no_worker(pi, tmp_path, backlog):
+    file = long_session("s1").save(tmp_path)
     for attempt in range(10):
         running = pi(start=False, session=file).start(wait=False)
         workers = until(lambda: under(running.pid, "pi_session_memory"))  # noqa: B023
@@ -135,8 +148,39 @@ def test_a_late_note_lands_on_no_other_session_or_branch(pi, tmp_path, action):
     }[action]()
     time.sleep(2.5)
     running.prompt("hello again")
+    until(lambda: " 0 messages not read" in running.command("/memory status"), "formation")
     assert len(running.entries("observation")) == (action == "reload")
     assert running.warnings == running.errors == []
+
+
+@pytest.mark.parametrize("action", ["new", "fork", "reload", "move"])
+def test_a_cache_that_is_being_filled_outlives_a_change_of_session(pi, home, tmp_path, action):
+    earlier, _ = project_facts(Session("earlier", cwd=home / "project"))
+    earlier.save(home / ".pi/agent/sessions/old")
+    faults = Faults(tmp_path)
+    faults.set(store=1.0)
+    running = pi(config={"worker": faults.worker})
+    running.prompt("hello")
+    hello = running.entry_id("hello")
+    faults.set()
+    {
+        "new": running.new,
+        "fork": lambda: running.fork(hello),
+        "reload": running.reload,
+        "move": lambda: running.move(hello),
+    }[action]()
+    until(lambda: "ledger_ref" in running.command("/memory search migration column"), "the earlier session")
+    assert running.errors == []
+
+
+def test_a_cache_that_never_fills_holds_up_no_prompt(pi, file, tmp_path, backlog):
+    faults = Faults(tmp_path)
+    faults.set(store=600.0)
+    running = pi(session=file, config={"worker": faults.worker})
+    until(lambda: "Embedder: loading" not in running.command("/memory status"))
+    running.prompt("thanks")
+    assert "ledger_ref" in running.prompt(QUESTION).text
+    assert running.errors == []
 
 
 def test_an_interpreter_without_the_package_is_skipped_and_the_project_is_never_imported(pi, file, tmp_path):
@@ -153,7 +197,8 @@ def test_a_stopped_podman_machine_is_named(pi, tmp_path):
     podman = tmp_path / "podman"
     podman.write_text("#!/bin/sh\necho 'Cannot connect to Podman. Please verify your connection' >&2\nexit 125\n")
     podman.chmod(0o755)
-    running = pi(python=None, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    venv.create(tmp_path / "bare")  # so that the last resort, python3.11, is no worker either
+    running = pi(python=None, env={"PATH": f"{tmp_path}:{tmp_path}/bare/bin:{os.environ['PATH']}", "PYTHONPATH": ""})
     assert "podman machine start" in until(lambda: running.warnings)[0]
     assert "FAIL podman: the podman machine is stopped" in running.command("/memory doctor")
 

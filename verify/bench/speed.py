@@ -1,6 +1,6 @@
 """What memory costs in time and space, through each interface that users call: Pi, the container and the CLI.
 
-python -m verify.bench.speed FOLDER [NAME ...] runs the named parts with the named workers; by default, all with both.
+`./nox -s bench -- FOLDER speed:NAME,NAME` runs the named parts with the named workers; plain `speed` runs them all.
 """
 
 import json

@@ -20,6 +20,7 @@ from pi_session_memory.models.embedder import Embedder, Language, Vector, load_e
 from verify.bench.sessions import write_project
 
 TELL_SECONDS = 30
+PROBE = "The parseHeader() test in /usr/local/src/app/main.go failed."
 
 
 class Kept:
@@ -76,6 +77,7 @@ class Remembering:
 
     def __init__(self, embedder: Embedder, file: Path, counts: Counter[str], borrowing: Path | None = None) -> None:
         self.language, self.name, self._embedder = embedder.language, embedder.name, embedder
+        self._version = digest(embedder.embed(PROBE).round(2).tobytes())  # changes when the embedder's code does
         self._counts, self._borrowing, self._lock = counts, borrowing, threading.Lock()
         self._db = sqlite3.connect(file.with_stem(f"{file.stem}-{self.language}"), 60, 0, None, False)
         self._db.executescript(
@@ -84,7 +86,7 @@ class Remembering:
         )
 
     def embed(self, text: str) -> Vector:
-        key = digest(f"{self.name}\0{text}")
+        key = digest(f"{self._version} {text}")
         with self._lock:
             for found, data in self._db.execute("SELECT * FROM vectors WHERE digest >= ? LIMIT 1", [key]).fetchall():
                 if found != key and self._borrowing:

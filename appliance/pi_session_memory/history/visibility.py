@@ -17,6 +17,7 @@ from pi_session_memory.text.fingerprints import Finder, fingerprints
 from pi_session_memory.text.masking import MASK
 
 FORGOTTEN = "[forgotten]"
+MOST_REMEMBERED = 50_000
 
 
 class Visibility:
@@ -39,6 +40,7 @@ class Visibility:
         ]
         # A repeat may be far longer than its fingerprint says, since spacing does not count. 0 if no text is withheld.
         self.reach = 4 * max(finder.longest for _, finder in self._finders)
+        self._whole: set[int] = set()  # the hashes of texts that were found to have nothing to withhold
         self._first_removed = min(self._removed_places(), default=math.inf)
 
     def is_current(self, project: Project, provider: str | None) -> bool:
@@ -51,9 +53,11 @@ class Visibility:
     def text(self, text: str, start: int = 0, end: int | None = None) -> str:
         """`text[start:end]`, without what is withheld. The text around it counts, since a cut may halve a password."""
         end = len(text) if end is None else end
-        if not self.reach:
+        if not self.reach or hash(text) in self._whole:
             return text[start:end]
         shown = withhold(text, self._finders, start, end, self.reach)
+        if shown == text and len(self._whole) < MOST_REMEMBERED:
+            self._whole.add(hash(text))
         # What was forgotten from the cache is known only as it read there, with earlier removals in it.
         return withhold(shown, self._finders[:1]) if shown != text[start:end] else shown
 

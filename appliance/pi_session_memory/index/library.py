@@ -74,7 +74,8 @@ class Library:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and self.live.step():
             pass
-        self._announce_live()
+        if self._calm.is_set():  # else the threads would wake for nothing
+            self._announce_live()
         return deadline - time.monotonic()
 
     def complete(self) -> None:
@@ -82,13 +83,14 @@ class Library:
         self.embedding.wait(None)
 
     @contextmanager
-    def urgently(self) -> Iterator[None]:
-        """Background work pauses meanwhile, and leaves the interpreter to the caller."""
-        self._calm.clear()
+    def background(self, *, running: bool) -> Iterator[None]:
+        """While it is not running, background work pauses, and leaves the interpreter to the caller."""
+        was = self._calm.is_set()
+        self._calm.set() if running else self._calm.clear()
         try:
             yield
         finally:
-            self._calm.set()
+            self._calm.set() if was else self._calm.clear()
 
     def reading(self, work: Callable[[], T]) -> T:
         """What `work` gives; without the stored sessions, if their cache fails under it."""

@@ -137,8 +137,9 @@ class View:
 
     def event(self, row: int) -> Event:
         """The whole event that the row is a page of."""
-        rows = [at for at in self.entry_rows(row) if self._same_event(row, at)]
-        return self._joined(rows)
+        if len((event := self.page(row).body.event).text) == self.shelf.chars.item(row):
+            return replace(self.heading(row), text=self.visibility.text(event.text))
+        return self._joined([at for at in self.entry_rows(row) if self._same_event(row, at)])
 
     def entries(self, rows: Iterable[int]) -> list[Entry]:
         """The entries that these rows make up, with what the index knows of them."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -83,5 +84,6 @@ def _is_within(text: str, old: str, line: str) -> bool:
     return False
 
 
+@lru_cache(maxsize=8 * MOST_WRITES)
 def _lines(text: str) -> list[str]:
     return [line for line in map(str.strip, text.splitlines()) if line]

@@ -110,12 +110,16 @@ class Memory:
 
     def _search(self, call: protocol.Search) -> protocol.Text:
         library, limit = self.library, limits_for(call.window).tool_reply
-        prepare(library, call.query, min(SEARCH_VECTOR_SECONDS, library.catch_up(SEARCH_SECONDS)))
-        with library.urgently():
-            if call.listed:
-                return protocol.Text(listed(library, call.query, limit))
-            found = search(library, call.query, limit)
+        self._prepare(call.query, min(SEARCH_VECTOR_SECONDS, library.catch_up(SEARCH_SECONDS)))
+        if call.listed:
+            return protocol.Text(listed(library, call.query, limit))
+        found = search(library, call.query, limit)
         return self._text(found.text, found.sources)
+
+    def _prepare(self, text: str, seconds: float) -> None:
+        with self.library.background(running=True):
+            self.library.catch_up(0)  # which gives the embedder the newest pages
+            prepare(self.library, text, seconds)
 
     def _hydrate(self, call: protocol.Hydrate) -> protocol.Text:
         if not (id := call.entry_id or call.reflection_id):
@@ -140,13 +144,10 @@ class Memory:
     def _project(self, call: protocol.Project) -> protocol.Projections:
         library, found = self.library, cues(self._branch)
         self._limits = limits_for(call.window)
-        if prompt := next((cue for cue in found if cue.kind == "prompt"), None):
-            with library.urgently():
-                left = library.catch_up(call.wait_ms / 1000)
-            if left >= PATIENT_SECONDS:
-                prepare(library, prompt.text, left)
-        with library.urgently():
-            made = additions(library, found, call.window, self._judging.selected)
+        prompt = next((cue for cue in found if cue.kind == "prompt"), None)
+        if prompt and (left := library.catch_up(call.wait_ms / 1000)) >= PATIENT_SECONDS:
+            self._prepare(prompt.text, left)
+        made = additions(library, found, call.window, self._judging.selected)
         self._last = self._last if prompt is None else []
         for addition in made:
             if addition.cue.kind == "prompt" or (addition.cue.kind == "result" and addition.projection):

@@ -31,7 +31,8 @@ class Server:
         gc.set_threshold(10_000, 20, 100)
         while (line := self._next_line()) is not None:
             if line.strip():
-                self._answer(line)
+                with self._memory.library.background(running=False):
+                    self._answer(line)
         os._exit(0)  # the cache survives any end, and the Laya child ends with its parent
 
     def _next_line(self) -> bytes | None:
