@@ -43,15 +43,15 @@ def compacted(tmp_path, *prompts):
 def test_a_message_that_is_not_kept_still_replaces_the_rule_that_it_is_about(pi, accepting, tmp_path):
     old, other, new = "Always indent with tabs.", "Never push to main.", "eh, spaces indent better than tabs"
     running = pi(env=accepting("supersede"), session=compacted(tmp_path, old, other, new))
+    standing = working_set(running.prompt("thanks"))
     (supersession,) = (entry["data"] for entry in until(lambda: running.entries("supersession"), seconds=120))
     texts = {entry["id"]: entry["data"]["text"] for entry in running.entries("observation")}
     assert (texts[supersession["supersededEntryId"]], texts[supersession["replacementEntryId"]]) == (old, new)
     assert set(supersession["decision"]) == {"accepted", "p_true", "confidence"}
 
-    standing = working_set(running.prompt("Write a limerick about teapots"))
-    assert [text in standing for text in (old, other, new)] == [False, True, True]
-    found = running.command("/memory search indent with tabs").splitlines()
-    assert [("replaced" in line) for line in found if old in line] == [True]
+    assert standing.index(old) < standing.index(new)
+    found = running.command("/memory search indent with tabs")
+    assert (old in found, new in found, "replaced" in found) == (True, True, False)
 
 
 def test_a_reflection_is_written_with_consent_and_hydrates_down_to_the_raw_entries(pi, provider, accepting, tmp_path):
@@ -62,7 +62,7 @@ def test_a_reflection_is_written_with_consent_and_hydrates_down_to_the_raw_entri
     config = {"generation": True, "reflectAfterTokens": 1}
     running = pi(start=False, env=accepting("reflect"), config=config, session=compacted(tmp_path, *rules))
     running.choose = lambda _title, options: options[1]
-    running.start()
+    running.start().prompt("thanks")
     (reflection,) = until(lambda: running.entries("reflection"), seconds=120)
     assert reflection["data"]["supportingObservationIds"] == [entry["id"] for entry in running.entries("observation")]
 
@@ -81,5 +81,6 @@ def test_a_reflection_is_written_with_consent_and_hydrates_down_to_the_raw_entri
 def test_without_generation_there_is_no_reflection(pi, provider, accepting, tmp_path):
     rules = ["Never edit the generated client by hand.", "Never edit the generated schema by hand."]
     running = pi(env=accepting("reflect"), config={"reflectAfterTokens": 1}, session=compacted(tmp_path, *rules))
+    running.prompt("thanks")
     until(lambda: any(entry["data"]["done"] for entry in running.entries("progress")))
-    assert (len(running.entries("observation")), running.entries("reflection"), provider.requests) == (2, [], [])
+    assert (len(running.entries("observation")), running.entries("reflection"), provider.side_calls) == (2, [], [])

@@ -84,7 +84,8 @@ def test_with_consent_only_the_kept_masked_statement_goes_out_and_usage_is_repor
     running.prompt("thanks")
     running.compact()
     standing = working_set(running.prompt("go on"))
-    assert (RULES[0] in standing, WRITTEN in standing) == (True, True)
+    assert (RULES[0] in standing, WRITTEN in standing) == (True, False)
+    assert WRITTEN in running.command("/memory search own wording")
 
 
 def test_another_model_asks_again(start, provider):
@@ -165,8 +166,9 @@ def backlog(tmp_path):
 
 
 def test_a_refusing_provider_gets_few_small_requests_and_status_shows_the_error(start, provider, tmp_path):
-    provider.script = lambda _: Reply("the prompt is too large", status=400)
+    provider.script = lambda request: None if request.is_turn else Reply("the prompt is too large", status=400)
     running = start(yes, session=backlog(tmp_path))
+    running.prompt("thanks")
     until(lambda: len(running.entries("observation")) == 60, "every quote")
     assert len(provider.side_calls) == 3
     assert max(len(json.dumps(request.body)) for request in provider.side_calls) < 3000
@@ -178,6 +180,7 @@ def test_a_refusing_provider_gets_few_small_requests_and_status_shows_the_error(
 def test_the_cap_holds_across_a_resume(start, provider, tmp_path):
     file = backlog(tmp_path)
     running = start(yes, session=file)
+    running.prompt("thanks")
     until(lambda: len(running.entries("observation")) == 60, "every note")
     running.close()
     running = start(yes, session=file)

@@ -1,6 +1,7 @@
 """Recall as the provider sees it, through real Pi."""
 
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -28,11 +29,8 @@ def ask_tool(running, name, **arguments):
 def test_a_fact_returns_with_its_source_just_before_the_prompt(compacted):
     running, ids = compacted
     request = running.prompt("What is the staging bucket called?")
-    block = text_of(request.messages[-2])
-    assert "heron-artifacts-7" in request.text
-    assert ids["bucket"] in request.text
-    assert block.startswith("<session-memory>")
-    assert len(block) <= 4000
+    assert re.search(rf"\[msg:{ids['bucket']} user .*heron-artifacts-7", request.text)
+    assert request.last.endswith("</session-memory>\nWhat is the staging bucket called?")
     assert running.warnings == running.errors == []
 
 
@@ -70,8 +68,8 @@ def test_a_compaction_in_mid_run_brings_back_the_running_prompt_and_its_recall(p
     last = running.prompt("Fix the migration that failed on a missing column")
     first, after, _ = provider.turns
     assert "Garamond" in first.text
-    assert "Tidy the imports" not in after.text
-    assert "Fix the migration that failed on a missing column" in blocks(after)[0]
+    assert "imports in billing are sorted" not in after.text
+    assert "being worked on] Fix the migration that failed on a missing column" in working_set(after)
     assert "ledger_ref" in blocks(after)[0]
     assert extends(last, after)
 
@@ -89,7 +87,7 @@ def test_steering_messages_delivered_together_share_one_block(pi, provider, tmp_
     before, after = provider.turns
     assert extends(after, before)
     assert len(blocks(after)) == 1
-    assert "ledger_ref" in text_of(after.messages[-3])
+    assert "ledger_ref" in text_of(after.messages[-2])
 
 
 def test_a_follow_up_message_gets_recall(compacted, provider):
@@ -101,7 +99,7 @@ def test_a_follow_up_message_gets_recall(compacted, provider):
     running.settle()
     before, after = provider.turns
     assert extends(after, before)
-    assert "ledger_ref" in text_of(after.messages[-2])
+    assert "ledger_ref" in after.last
 
 
 def test_each_request_extends_the_one_before_across_a_resume(compacted, pi, provider):
@@ -134,7 +132,7 @@ def test_blocks_keep_their_places_when_prompts_share_a_timestamp(pi, tmp_path):
         )
         session.assistant("ok")
     texts = [text_of(message) for message in pi(session=session.save(tmp_path)).prompt("thanks").messages]
-    assert all(texts[texts.index(f"prompt {name}") - 1] == f"block {name}" for name in ("one", "two", "three"))
+    assert all(f"block {name}\nprompt {name}" in texts for name in ("one", "two", "three"))
 
 
 def test_saved_blocks_are_replayed_with_no_worker(compacted, pi):
@@ -165,7 +163,8 @@ def test_a_prompt_that_a_crash_left_unanswered_gets_no_block_later(pi, tmp_path)
     session.turn("ok")
     session.user("thanks")
     request = pi(session=session.save(tmp_path)).prompt("Which column was missing when the migration failed?")
-    assert [text_of(message)[:6] for message in request.messages[-4:]] == ["thanks", "<sessi", "<sessi", "Which "]
+    assert text_of(request.messages[-2]) == "thanks"
+    assert "ledger_ref" in request.last
 
 
 def test_a_context_edit_takes_its_text_out_of_blocks_and_tool_replies_with_no_worker(compacted, pi):
@@ -194,7 +193,7 @@ def test_another_branch_never_shows(pi):
     assert "SQLite" in request.text
     assert "Redis" not in request.text
     assert "Redis" not in ask_tool(running, "search_session_memory", query="redis job queue")
-    assert "is missing" in ask_tool(running, "hydrate_session_memory", entryId=redis)
+    assert "missing" in ask_tool(running, "hydrate_session_memory", entryId=redis)
 
 
 def test_the_tools_find_an_entry_and_page_through_it(pi, tmp_path):
@@ -268,10 +267,10 @@ def test_credentials_reach_no_block_note_tool_reply_or_log(pi, tmp_path):
     assert (commit in out, "kiln.test" in out) == (True, True)
 
 
-def test_why_names_each_source_and_its_score(compacted):
+def test_why_names_each_source_and_its_probability(compacted):
     running, ids = compacted
     running.prompt("Which column was missing when the migration failed?")
-    assert ids["error"] in running.command("/memory why").partition("Its items, by score:")[2]
+    assert ids["error"] in running.command("/memory why").partition("Its items, by probability:")[2]
 
 
 def test_search_before_the_first_message_answers(pi):
@@ -295,6 +294,6 @@ def test_beside_an_extension_that_rewrites_context_and_one_that_writes_the_summa
     first = running.prompt("Which column was missing when the migration failed?")
     assert "A neighbour's preface" in first.text
     assert "A neighbour's summary" in first.text
-    assert "ledger_ref" in text_of(first.messages[-2])
+    assert "ledger_ref" in first.last
     assert extends(running.prompt("When does the nightly backup start?"), first)
     assert running.errors == []

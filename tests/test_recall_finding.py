@@ -4,10 +4,24 @@
 
 import pytest
 from building import Session, project_facts
-from recalling import block, embedder, indexed  # noqa: F401
+from recalling import added, block, embedder, indexed, library_of  # noqa: F401
 
-from pi_session_memory.recall.block import CLOSING, OPENING, quote, size
-from pi_session_memory.recall.query import prepare, recall, search
+from pi_session_memory.history.wrapper import CLOSING, OPENING
+from pi_session_memory.memory import block as blocks
+from pi_session_memory.memory import search as searching
+from pi_session_memory.memory.additions import preview
+from pi_session_memory.memory.limits import FULL
+from pi_session_memory.recall.items import item_of
+from pi_session_memory.recall.pipeline import prepare
+from pi_session_memory.recall.rendering import size
+
+
+def recall(library, prompt, limit=FULL.block, **options):
+    return blocks.block(library, prompt, limit, **options)
+
+
+def search(library, query, limit=FULL.tool_reply):
+    return searching.search(library, query, limit)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +58,7 @@ def test_a_prompt_on_nothing_in_the_history_gets_nothing_and_a_reason(indexed, p
     session, _ = project_facts()
     session.compact()
     found = recall(indexed(session), prompt)
-    assert (found.pieces, bool(found.why.reason)) == ([], True)
+    assert (found.pieces, bool(found.reason)) == ([], True)
 
 
 def test_other_words_find_the_fact_by_meaning(indexed, embedder):
@@ -103,7 +117,8 @@ def test_one_huge_result_swamps_nothing(indexed):
         text = block(index, prompt)
         assert words in text
         assert len(text) <= 4000
-    assert index.progress().embeddable < index.progress().passages / 50
+    shelf = index.live.shelf()
+    assert shelf.passages[shelf.embeddable].sum() < shelf.passages.sum() / 50
 
 
 def test_exact_values_outlive_three_compactions(indexed):
@@ -151,10 +166,10 @@ def test_the_live_prompt_does_not_sway_its_own_answer(indexed):
         session, _ = project_facts()
         session.compact()
         before = recall(indexed(session), prompt)
-        session.user(prompt)
-        after = recall(indexed(session), prompt)
+        id, library = session.user(prompt), indexed(session)
+        after = recall(library, prompt, cue=[library.branch.get(id)])
         assert [piece.sources for piece in after.pieces] == [piece.sources for piece in before.pieces]
-        assert after.why.reason == before.why.reason
+        assert after.reason == before.reason
 
 
 def test_a_strong_match_gets_in_when_the_allowance_is_nearly_spent(indexed):
@@ -169,7 +184,7 @@ def test_an_attachment_in_the_prompt_is_not_the_query(indexed):
     session, _ = project_facts()
     session.compact()
     attached = '<file name="a.md">\n' + "The nightly backup job starts soon.\n" * 100_000 + "</file>\n"
-    text = block(indexed(session), attached + "What is the staging bucket called?")
+    text = str(preview(indexed(session), attached + "What is the staging bucket called?", everything=False).pieces)
     assert ("heron" in text, "03:40" in text) == (True, False)
 
 
@@ -188,7 +203,8 @@ def test_lead_items_come_whatever_the_prompt_as_far_as_they_fit(indexed):
     session, ids = project_facts()
     session.compact()
     index = indexed(session)
-    lead = [quote(index.branch, entry := index.branch.get(ids["font"]), entry.text)]
+    view = index.views()[-1]
+    lead = [item_of(it) for it in view.passages(range(len(view.shelf))) if it.ref.entry == ids["font"]]
     assert "Garamond" in block(index, "thanks", lead=lead, limit=500)
     assert block(index, "thanks", lead=lead, limit=150) == ""
 
@@ -226,6 +242,15 @@ def test_a_query_is_plain_text(indexed, query):
     assert ["drop" in hit.text for hit in search(indexed(session), query).hits][:1] == [True] * ("drop" in query)
 
 
+def test_every_value_that_a_port_has_had_can_be_searched_for(indexed):
+    session = Session()
+    for port in range(7001, 7021):
+        session.turn(f"Move the dev server to port {port}.")
+    session.compact()
+    lines = searching.listed(indexed(session), "port 7002", FULL.tool_reply).splitlines()
+    assert ("7002" in lines[0], "7020" in lines[1]) == (True, True)
+
+
 def test_search_covers_the_context_and_says_what_it_cut(indexed):
     session = Session()
     for n in range(60):
@@ -242,7 +267,7 @@ def test_preparing_for_one_prompt_gives_the_complete_indexes_block(indexed):
     session, _ = project_facts()
     session.compact()
     prompt, index = "When does the backup run?", indexed(session, complete=False)
-    prepare(index, prompt)
+    prepare(index, prompt, index.catch_up(60))
     assert block(index, prompt) == block(indexed(session), prompt) != ""
 
 
