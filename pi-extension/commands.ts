@@ -46,11 +46,11 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 	],
 	"share off": ["Keep that from this provider", (m) => m.change("change", { action: "unshare", text: m.provider })],
 	on: ["Let your model write notes, once you confirm", (memory) => setGeneration(memory, true)],
-	off: ["Keep notes as quotes", (memory) => setGeneration(memory, false)],
+	off: ["Stop that; recall goes on", (memory) => setGeneration(memory, false)],
 	relink: ["Take over the memory of this project's former folder", relink, "FOLDER"],
 	clear: ["Delete the project's cache", clear],
 	doctor: ["Check the host, the worker and the models", doctor],
-	setup: ["Install a worker", (_memory, choice) => setUp(choice), "[recall|laya|appliance]"],
+	setup: ["Install a worker: recall, laya or appliance", (_memory, choice) => setUp(choice), "[WORKER]"],
 	help: ["List these commands", help],
 };
 
@@ -70,7 +70,7 @@ export function registerCommand(pi: ExtensionAPI, current: () => Memory): void {
 			const key = name.toLowerCase().replace(/\s+/, " ");
 			const subcommand = Object.hasOwn(SUBCOMMANDS, key) ? SUBCOMMANDS[key] : undefined;
 			try {
-				if (!subcommand) throw new Error(`use /memory ${Object.keys(SUBCOMMANDS).join(" | ")}`);
+				if (!subcommand) throw new Error(`there is no /memory ${key}; /memory help lists the commands`);
 				if (!subcommand[2]?.startsWith("[") && !!text !== !!subcommand[2]) throw new Error(`use ${usage(key)}`);
 				const answer = await subcommand[1](memory, text, ctx);
 				if (!memory.closed) ctx.ui.notify(stripVTControlCharacters(answer), "info");
@@ -91,11 +91,12 @@ function names(prefix: string) {
 	}));
 }
 
-/** Enter picks an open suggestion, so none is offered until the start of an id has been typed. */
+/** Enter picks an open suggestion, so there is one only while a part of an id has been typed. */
 async function ids(memory: Memory, name: string, typed: string) {
 	const topic = name === "unforget" ? name : "forget";
 	const offered = typed && (await memory.worker.ask("choices", { topic }, COMPLETION_MS).catch(() => undefined));
-	const starts = (id: string) => id !== typed && (id.startsWith(typed) || id.includes(`:${typed}`));
+	const starts = (id: string) =>
+		[id, id.slice(id.indexOf(":") + 1)].some((form) => form !== typed && form.startsWith(typed));
 	const choices = offered ? offered.choices.filter(({ id }) => starts(id)) : [];
 	return choices.map(({ id, about }) => ({
 		label: id,
@@ -106,7 +107,8 @@ async function ids(memory: Memory, name: string, typed: string) {
 
 function help(): string {
 	const rows = Object.entries(SUBCOMMANDS).map(([name, [about]]) => [usage(name), about] as const);
-	return rows.map(([form, about]) => `${form.padEnd(27)} ${about}`).join("\n");
+	const width = Math.max(...rows.map(([form]) => form.length));
+	return rows.map(([form, about]) => `${form.padEnd(width)}  ${about}`).join("\n");
 }
 
 async function status(memory: Memory): Promise<string> {

@@ -18,7 +18,7 @@ export function registerRenderers(pi: ExtensionAPI): void {
 	pi.registerEntryRenderer<Projection>(`${PREFIX}projection`, ({ data }, { expanded }, theme) => {
 		if (!isSound(data)) return undefined;
 		const items = data.pieces.filter((piece) => piece.sources.length).length;
-		const gist = `${items} item${items === 1 ? "" : "s"}, ${textOf(data).length} characters`;
+		const gist = `(${items} item${items === 1 ? "" : "s"}, ${textOf(data).length} characters)`;
 		return draw(theme, expanded, TITLES[data.kind], gist, textOf(data));
 	});
 	for (const kind of NOTE_KINDS) {

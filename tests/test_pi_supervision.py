@@ -222,5 +222,5 @@ def test_status_and_doctor_show_the_worker_and_call_no_provider(pi, provider):
         f"{name}: " in status for name in ("Embedder", "Laya", "Trusted gates", "Index", "Allowance", "Generation")
     )
     assert "ok   projection" in running.command("/memory doctor")
-    assert "use /memory status |" in running.command("/memory nonsense")
+    assert "/memory help lists" in running.command("/memory nonsense")
     assert provider.requests == running.warnings == []

@@ -16,8 +16,10 @@ from pi_session_memory.recall.query import parse
 from pi_session_memory.recall.ranker import Ranker, fitted
 from pi_session_memory.recall.rendering import label
 from pi_session_memory.text.conversation import subject
+from pi_session_memory.text.sentences import one_line
 
 NEAR_MISSES = 5
+MISS_CHARS = 50
 
 
 class Scored(msgspec.Struct, frozen=True):
@@ -81,7 +83,8 @@ def block(
 
 def _misses(ranking: Ranking, order: list[int], now: float) -> list[Scored]:
     passages, probabilities = ranking.candidates.passages, ranking.probabilities
-    return [Scored(label(item_of(passages[nth]), now), float(probabilities[nth])) for nth in order[:NEAR_MISSES]]
+    items = {item_of(passages[nth]): float(probabilities[nth]) for nth in order[:NEAR_MISSES]}
+    return [Scored(f"{label(item, now)}: {one_line(item.text, MISS_CHARS)}", chance) for item, chance in items.items()]
 
 
 def _result(pack: Pack, now: float, reason: str, misses: list[Scored] | None = None) -> Recall:

@@ -17,6 +17,7 @@ from pi_session_memory.notes.backlog import read_up_to
 from pi_session_memory.notes.gates.judge import LayaStatus
 
 MOST_NAMED = 5
+FAINTEST = 0.001  # a less probable passage is no near miss
 
 
 def status(library: Library, laya: LayaStatus, limits: Limits) -> str:
@@ -24,6 +25,7 @@ def status(library: Library, laya: LayaStatus, limits: Limits) -> str:
     states = Counter(map(visibility.state, branch.ledger.notes.values()))
     notes = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
     unread = sum(entry.role in ("user", "assistant") for entry in branch.entries[read_up_to(branch) :])
+    skipped = f"; {branch.ledger.skipped} malformed or newer entries skipped" * bool(branch.ledger.skipped)
     embedder = (
         embedding.embedder.name if embedding.embedder else "none, so terms alone" if embedding.is_loaded else "loading"
     )
@@ -36,7 +38,7 @@ def status(library: Library, laya: LayaStatus, limits: Limits) -> str:
             f"Index: {len(branch.entries)} entries, {int(live.shelf().passages.sum())} passages, {live.queued} queued, "
             + _embedded(library, live.shelf()),
             *_library(library),
-            f"Notes: {notes}; {unread} messages not read yet; {branch.ledger.skipped} malformed or newer entries skipped",
+            f"Notes: {notes}; {unread} messages not read yet{skipped}",
             f"Pins: {len(visibility.pins())}; forgotten: {len(visibility.forgotten)}",
             f"Allowance: {spent(branch):,} of {limits.allowance:,} characters used since the last compaction",
         ]
@@ -53,7 +55,7 @@ def why(library: Library, last: Sequence[Addition]) -> str:
             sections.append(f"The last {name}:\n{text}{_table('Its items', recall.chosen)}")
         else:
             sections.append(f"Stayed quiet: {recall.reason}.")
-        sections[-1] += _table("Near misses", recall.near_misses)
+        sections[-1] += _table("Near misses", [it for it in recall.near_misses if it.probability >= FAINTEST])
     if sections:
         return "\n\n".join(sections)
     if library.branch.compaction is None and not (
@@ -61,7 +63,7 @@ def why(library: Library, last: Sequence[Addition]) -> str:
     ):
         return "Stayed quiet: nothing has been compacted away yet, and no other session may be read."
     earlier = _saved(library, "block", None)
-    return f"No prompt has been ranked since the worker started.{f' The last block was:{chr(10)}{earlier}' if earlier else ''}"
+    return "No prompt has been ranked since the worker started." + f" The last block was:\n{earlier}" * bool(earlier)
 
 
 def _saved(library: Library, kind: str, wanted: Projection | None) -> str:
@@ -93,11 +95,14 @@ def _library(library: Library) -> Iterator[str]:
     indexed = sum(not it.problem and it.path in others and it.path not in archive.pending for it in segments)
     yield f"Sessions: {indexed} of {len(others)} others indexed{f', {_embedded(library, view.shelf)}' if view else ''}"
     if archive.left_out:
-        yield f"Left out: the {archive.left_out} oldest, past the limit of {MOST_SESSIONS:,} sessions or {MOST_BYTES >> 30} GiB"
+        most = f"{MOST_SESSIONS:,} sessions or {MOST_BYTES >> 30} GiB"
+        yield f"Left out: the {archive.left_out} oldest, past the limit of {most}"
     for segment in unread[:MOST_NAMED]:
-        yield f"Skipped: {Path(segment.path).name}: {segment.problem.removeprefix(Path(segment.path).name).lstrip(', ')}"
+        name = Path(segment.path).name
+        yield f"Skipped: {name}: {segment.problem.removeprefix(name).lstrip(', ')}"
     if len(unread) > MOST_NAMED:
         yield f"Skipped: {len(unread) - MOST_NAMED} more"
     if view and view.unshared:
-        yield f"Not shared with {library.provider}: what went only to {', '.join(sorted(view.unshared))}; /memory share on allows it"
+        providers = ", ".join(sorted(view.unshared))
+        yield f"Not shared with {library.provider}: what went only to {providers}; /memory share on allows it"
     yield f"Cache: {archive.size / 1e6:.1f} MB{f'; {archive.problem}' if archive.problem else ''}"
