@@ -3,12 +3,14 @@
 # ruff: noqa: F811  (imported fixtures)
 
 import json
+import random
 
 import pytest
 from building import START, Session, cli
 from recalling import added, embedder, follow, indexed, library_of  # noqa: F401
 
 from pi_session_memory.memory.forgetting import forget
+from pi_session_memory.memory.replay import replay
 
 ERROR = "E4107 ledger handle is not initialised"
 FIX = "LEDGER_INIT=1 ./ledger sync"
@@ -311,3 +313,32 @@ def test_words_about_a_path_come_once_and_with_the_later_word(indexed):
     assert 0 < text.index("at 20") < text.index("to 64")
     session.tool("read", "b", path="db.toml")
     assert reminder(follow(library, session)) == ""
+
+
+def test_no_command_output_or_path_is_too_odd_to_read(library_of):
+    bits = [
+        *" \n\t'\"`\\/.~:;|&#(){}<-=*İ",
+        "<<EOF",
+        "a",
+        "cat",
+        "cd",
+        "-C",
+        "2>",
+        "error: ",
+        "a.go:1:2: ",
+        "x y z",
+        ERROR,
+    ]
+    choose, old, session = random.Random(1), earlier(), working()
+
+    def odd():
+        return "".join(choose.choices(bits, k=choose.randrange(7)))
+
+    old.turn("Leave a/ and a.go alone.")
+    for it in (old, session):
+        for _ in range(300):
+            tool = choose.choice(["bash", "bash", "bash", "edit", "read", "fetch"])
+            it.tool(tool, odd(), choose.random() < 0.5, command=odd(), path=odd())
+    library = library_of(session, old)
+    texts = [it.text for _, it in replay(library, library.branch) if it.kind == "reminder"]
+    assert 0 < max(map(len, texts)) <= 1_000

@@ -64,7 +64,7 @@ def _operands(words: list[str]) -> list[str]:
 
 def _without_options(words: list[str]) -> list[str]:
     """Nor the folder that `-C` takes, which comes before a subcommand."""
-    return [word for before, word in pairwise(["", *words]) if word[0] != "-" and before != "-C"]
+    return [word for before, word in pairwise(["", *words]) if word[:1] != "-" and before != "-C"]
 
 
 def _doing(command: str) -> list[list[str]]:
