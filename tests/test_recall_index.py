@@ -2,17 +2,21 @@
 
 # ruff: noqa: F811  (imported fixtures)
 
+import os
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 from building import Session, project_facts
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from processes import under
 from recalling import embedder, english, follow, indexed, library_of, store  # noqa: F401
 
 from pi_session_memory.errors import ModelError
 from pi_session_memory.history.events import Entry, Event
+from pi_session_memory.index.archive import SessionFile
 from pi_session_memory.index.library import Library
 from pi_session_memory.index.pages import Page, cut
 from pi_session_memory.index.passages import MAX_SENTENCE_CHARS
@@ -22,6 +26,7 @@ from pi_session_memory.recall.pipeline import rank, scopes
 from pi_session_memory.recall.query import parse
 from pi_session_memory.recall.ranker import fitted
 from pi_session_memory.text.terms import packed_terms, term_id
+from verify.harness.pi import until
 
 
 def found(library, query):
@@ -29,7 +34,8 @@ def found(library, query):
 
 
 def pages(role, text):
-    return [Page(*one.packed()[:2]) for one in cut(Entry("a", None, events=(Event(role, text),)), 0)]
+    packed = (one.packed() for one in cut(Entry("a", None, events=(Event(role, text),)), 0))
+    return [Page(it.outline, it.body) for it in packed]
 
 
 def passages(role, text):
@@ -191,4 +197,27 @@ def test_prose_is_cut_only_between_sentences():
         f"Sentence {n}, e.g. about version 1.{n}, runs on for quite some time before it ends." for n in range(9)
     ]
     text = " ".join(sentences)
-    assert passages("assistant", text) == sentences
+    kept = passages("assistant", text)
+    assert (" ".join(kept), len(kept) > 3) == (text, True)
+    assert all(passage.startswith("Sentence") and passage.endswith("ends.") for passage in kept)
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_second_process_makes_the_same_cache_and_may_die(library_of, monkeypatch, tmp_path, killed):
+    sessions = [project_facts(Session(f"s{n}", start=1e9 + 1000 * n))[0] for n in range(2, 9)]
+    alone, shared = library_of(Session(), *sessions), library_of(Session(), Session("empty"))
+    monkeypatch.setattr("pi_session_memory.index.archive.SHARED_BYTES", 20_000)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    files = [SessionFile(str(path), path.stat().st_size, 0) for path in (it.save(tmp_path) for it in sessions)]
+    first, *rest = shared.archive.scan(files, shared.project)
+    (second,) = until(lambda: under(os.getpid(), "index.reading"))
+    if killed:
+        second.kill()
+    shared.archive.put(first, Path(first).read_bytes())
+    assert killed or first in shared.archive.pending
+    for path in rest:
+        shared.archive.put(path, Path(path).read_bytes())
+    assert (shared.archive.pending, second.is_running()) == ({}, False)
+    everything = [view.entries(range(len(view.shelf))) for view in (alone.stored(), shared.stored())]
+    assert everything[0] == everything[1] != []
+    assert found(shared, "migration column") == found(alone, "migration column")

@@ -1,11 +1,12 @@
 """The project's other sessions, in a cache on disk. Deleting it loses nothing: it is rebuilt from their files."""
 
 import hashlib
-import io
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -13,20 +14,17 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import Stemmer
-from msgspec.structs import replace
 
-from pi_session_memory.errors import Error
 from pi_session_memory.history.project import Project
-from pi_session_memory.history.reader import read_branch
-from pi_session_memory.history.visibility import Visibility
-from pi_session_memory.index.pages import cut
-from pi_session_memory.index.segment import ROW, Rows, Segment, audiences, is_indexed, kept, letters, row
+from pi_session_memory.index.reading import Read, SecondReader, read_session, unread
+from pi_session_memory.index.segment import Segment
 from pi_session_memory.index.shelf import Shelf
 from pi_session_memory.index.store import FAILURES, Store
 
 MOST_SESSIONS = 5_000
 MOST_BYTES = 2 << 30
 MOST_FILE_BYTES = 256 << 20
+SHARED_BYTES = 4 << 20  # pending, for a second process to help; it takes no file that is larger
 SHELVING_SHARE = 0.1  # of the time spent filling, at most, goes to making the new sessions searchable
 
 
@@ -59,6 +57,8 @@ class Archive:
         self._shelved: set[int] = set()  # the ids of the sessions on the shelf
         self._shelve_at = 0.0
         self._unpurged = False
+        self._second: SecondReader | None = None
+        self._given: dict[str, Future[Read]] = {}  # to the second process, by path
 
     @property
     def size(self) -> int:
@@ -68,6 +68,7 @@ class Archive:
 
     def scan(self, files: Sequence[SessionFile], project: Project) -> list[str]:
         """Drop the sessions that are gone, and return the paths of those to `put`, newest first."""
+        self._stop_second()
         newest = sorted(files, key=lambda file: (-file.modified, file.path))[:MOST_SESSIONS]
         sizes = np.cumsum([min(file.size, MOST_FILE_BYTES) for file in newest])
         self.files = {file.path: file for file, size in zip(newest, sizes, strict=True) if size <= MOST_BYTES}
@@ -85,21 +86,31 @@ class Archive:
                 break
         for path in [path for path in self.pending if self.files[path].size > MOST_FILE_BYTES]:
             self.put(path, None, f"{Path(path).name} is over the limit of {MOST_FILE_BYTES >> 20} MiB")
+        self._start_second()
         return list(self.pending)
 
     def put(self, path: str, data: bytes | None, problem: str = "") -> None:
-        """Index a pending session from its file's `data`, or note the `problem` that kept that from being read."""
-        if path not in self.pending or (store := self.writer) is None:
+        """Index a pending session from its file's `data`, or note the `problem` that kept that from being read.
+
+        With many to do, it may be in only after a later call. All are in after the last.
+        """
+        if path not in self.pending or path in self._given or (store := self.writer) is None:
             return
+        segment = Segment("", path, self.files[path].stamp, self._project.revision)
         with self._guarded():
-            if not self._is_current(store.segment(path)):  # another process may have been quicker
-                self._index(store, self.files[path], data, problem)
-            if len(self.pending) == 1:
-                store.purge() if self._unpurged else store.settle()
-                self._unpurged = False
-            if len(self.pending) == 1 or time.monotonic() > self._shelve_at:
-                self._shelve(store)
-            self.pending.pop(path, None)
+            if self._is_current(store.segment(path)):  # another process was quicker
+                self._finish(store, path, None)
+            elif data is None:
+                self._finish(store, path, unread(segment, problem))
+            elif self._second and self._can_give(len(data)):
+                self._given[path] = self._second.read(segment, data, self._project)
+            else:
+                self._finish(store, path, read_session(segment, data, self._project, self._calm.wait))
+            for other, read in list(self._given.items()):
+                if read.done() or len(self._given) == len(self.pending):
+                    self._finish(store, other, self._given.pop(other).result())
+        if not self.pending:
+            self._stop_second()
 
     def give_up(self) -> None:
         """From any thread, when reading has failed: the next `scan` starts the cache anew."""
@@ -111,6 +122,7 @@ class Archive:
             file.unlink(missing_ok=True)
 
     def close(self) -> None:
+        self._stop_second()
         stores, self.shelf, self.writer, self._reader = (self._reader, self.writer), None, None, None
         self.pending, self.damaged = {}, False
         for store in filter(None, stores):
@@ -151,39 +163,36 @@ class Archive:
         file = self.files.get(segment.path) if segment else None
         return bool(segment and file and (segment.stamp, segment.revision) == (file.stamp, self._project.revision))
 
-    def _index(self, store: Store, file: SessionFile, data: bytes | None, problem: str) -> None:
-        segment, visibility = Segment("", file.path, file.stamp, self._project.revision, problem=problem), None
-        try:
-            if data is not None:
-                branch = read_branch(Path(file.path).name, file=io.BytesIO(data), pause=self._calm.wait)
-                visibility = Visibility(branch, self._project)
-        except Error as error:
-            segment = replace(segment, problem=str(error))
-        with store.writing():
-            session = self._with_pages(store, segment, visibility) if visibility else (segment, np.zeros(0, ROW))
-            self._unpurged |= store.replace([file.path], session)
+    def _start_second(self) -> None:
+        """One process is bound to one core. Where much is pending, a second about halves the time."""
+        if (os.cpu_count() or 1) > 1 and sum(self.files[path].size for path in self.pending) > SHARED_BYTES:
+            with suppress(OSError):
+                self._second = SecondReader()
 
-    def _with_pages(self, store: Store, segment: Segment, visibility: Visibility) -> tuple[Segment, Rows]:
-        branch, found = visibility.branch, []
-        for entry in (visibility.entry(entry) for entry in branch.entries if is_indexed(branch, entry)):
-            for one in (one for number in range(len(entry.events)) for one in cut(entry, number)):
-                self._calm.wait()
-                found.append(row(branch, entry, one, store.add(one)))
-        rows, (providers, seen) = np.array(found, ROW), audiences(branch)
-        rows["seen"] = seen[rows["position"]]
-        times = rows["time"] if found else np.zeros(1)
-        described = replace(
-            segment,
-            id=branch.session_id or Path(segment.path).stem,
-            started=float(times.min()),
-            ended=float(times.max()),
-            folder=branch.folder,
-            providers=providers,
-            kept=kept(visibility),
-            secrets=list(branch.secrets),
-            letters=letters(branch.entries),
-        )
-        return described, rows
+    def _can_give(self, size: int) -> bool:
+        """It gets enough to outlast a session that is read here, and no more than half of what is left."""
+        waiting = sum(self.files[path].size for path, read in self._given.items() if not read.done())
+        left = sum(self.files[path].size for path in self.pending if path not in self._given)
+        return size <= SHARED_BYTES and waiting < min(left - size, max(size, SHARED_BYTES // 4))
+
+    def _stop_second(self) -> None:
+        second, self._second, self._given = self._second, None, {}
+        if second:
+            second.close()
+
+    def _finish(self, store: Store, path: str, read: Read | None) -> None:
+        if read:
+            with store.writing():
+                for nth, page in enumerate(read.pages):
+                    self._calm.wait()
+                    read.rows["page"][nth] = store.add(page)
+                self._unpurged |= store.replace([path], (read.segment, read.rows))
+        if len(self.pending) == 1:
+            store.purge() if self._unpurged else store.settle()
+            self._unpurged = False
+        if len(self.pending) == 1 or time.monotonic() > self._shelve_at:
+            self._shelve(store)
+        del self.pending[path]
 
     def _shelve(self, store: Store) -> Shelf:
         assert self._reader is not None

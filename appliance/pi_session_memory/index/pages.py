@@ -55,6 +55,19 @@ _ENCODER, _BODIES, _OUTLINES = (
 )
 
 
+class Packed(msgspec.Struct, frozen=True):
+    """A page as it goes into a store."""
+
+    digest: int
+    entry_id: str
+    outline: bytes
+    body: bytes
+    tokens: bytes
+
+    def packed(self) -> "Packed":
+        return self
+
+
 class Cut(msgspec.Struct, frozen=True):
     """A page before its terms are worked out, which is most of the cost."""
 
@@ -65,8 +78,7 @@ class Cut(msgspec.Struct, frozen=True):
     offset: int  # in the event's text
     spans: list[Span]
 
-    def packed(self) -> tuple[bytes, bytes, bytes]:
-        """The page's outline and body as they are stored, and its `tokens`."""
+    def packed(self) -> Packed:
         text, rows, ids = self.body.event.text, [], []
         for start, end in self.spans:
             words = text[start - self.offset : end - self.offset]
@@ -79,7 +91,8 @@ class Cut(msgspec.Struct, frozen=True):
         upper = halves[1::2].tobytes() if self.kind == Kind.USER else b""
         outline = _Outline(self.kind, in_planes(np.array(rows, PASSAGE)), halves[::2].tobytes(), _twins(terms), upper)
         keys = _keys(self.body.event, self.kind) if rows else b""
-        return deflate(_ENCODER.encode(outline)), deflate(_ENCODER.encode(self.body)), terms + keys
+        stored = deflate(_ENCODER.encode(outline)), deflate(_ENCODER.encode(self.body))
+        return Packed(self.digest, self.body.entry_id, *stored, terms + keys)
 
 
 class Page:
@@ -163,4 +176,5 @@ def _traits(text: str) -> int:
     return CODE * ("`" in text) | NARRATION * narrates(text) | TENTATIVE * is_tentative(text)
 
 
-EMPTY = Page(*Cut(0, Body("", Event("result", "")), Kind.INERT, 0, 0, []).packed()[:2])
+_EMPTY = Cut(0, Body("", Event("result", "")), Kind.INERT, 0, 0, []).packed()
+EMPTY = Page(_EMPTY.outline, _EMPTY.body)

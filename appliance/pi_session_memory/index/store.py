@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pi_session_memory.index.compression import deflate, from_planes, in_planes, inflate
-from pi_session_memory.index.pages import EMPTY, Cut, Page
+from pi_session_memory.index.pages import EMPTY, Cut, Packed, Page
 from pi_session_memory.index.segment import ROW, Rows, Segment
 
 WAIT_SECONDS = 60  # for another process that is writing; only background work writes to disk
@@ -60,15 +60,15 @@ class Store:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
-    def add(self, cut: Cut) -> int:
+    def add(self, cut: Cut | Packed) -> int:
         """The id of the page, which is stored unless it is there. Call this while `writing`."""
         if known := self._db.execute("SELECT id FROM pages WHERE digest = ?", [cut.digest]).fetchone():
             return int(known[0])
-        outline, body, terms = cut.packed()
-        values = [cut.digest, cut.body.entry_id, outline, body]
+        page = cut.packed()
+        values = [page.digest, page.entry_id, page.outline, page.body]
         id = self._db.execute("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?)", values).lastrowid
-        if terms:
-            self._db.execute("INSERT INTO terms (rowid, ids) VALUES (?, ?)", [id, _tokens(terms)])
+        if page.tokens:
+            self._db.execute("INSERT INTO terms (rowid, ids) VALUES (?, ?)", [id, _tokens(page.tokens)])
         return id or 0
 
     def pages(self, ids: Sequence[int]) -> list[Page]:
