@@ -62,10 +62,11 @@ def chaos(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Our figures beside their baselines: `-- FOLDER [recall|speed|laya ...]`."""
+    """Our figures beside their baselines: `-- FOLDER [recall|speed|speed:NAME,NAME|laya ...]`."""
     folder, *parts = session.posargs or session.error("name the question set: ./nox -s bench -- FOLDER")
     for part in parts or ["recall", "speed", "laya"]:
-        modules(session, laya=part in ("speed", "laya"))("verify", "bench", folder, part)
+        name, *chosen = part.replace(":", ",").split(",")
+        modules(session, laya=name in ("speed", "laya"))("verify", "bench", folder, name, *chosen)
 
 
 @nox.session

@@ -45,11 +45,12 @@ def demo_command() -> None:
 @cli.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("part", type=click.Choice(["recall", "speed", "laya"]))
-def bench(folder: Path, part: str) -> None:
-    """One part of the benchmarks, on the question set in FOLDER."""
+@click.argument("names", nargs=-1)
+def bench(folder: Path, part: str, names: tuple[str, ...]) -> None:
+    """One part of the benchmarks, on the question set in FOLDER. NAMES choose among the parts of `speed`."""
     try:
         importlib.import_module(f"verify.bench.{part.replace('laya', 'engine')}").main(
-            *([] if part == "laya" else [folder])
+            *([] if part == "laya" else [folder, *names])
         )
     except UnavailableError as error:
         say(f"Skipped {part}: {error}")

@@ -91,7 +91,7 @@ def _put_cache(worker: Worker, project: Kept) -> None:
     hidden = project.sessions.rename(project.home / "hidden")
     try:
         with Provider() as provider, worker.pi(provider, project.home) as pi:
-            until(lambda: progress(pi).terms, "the worker")
+            until(lambda: progress(pi).cache_megabytes, "an empty cache")
     finally:
         hidden.rename(project.sessions)
     if worker.image:
