@@ -35,9 +35,9 @@ def test_a_rule_from_the_first_turn_stands_after_three_compactions(pi, env):
         running.prompt(prompt)
         running.compact()
     judged_by = {note["text"]: note["by"] for note in formed(running)}
-    assert judged_by[TABS] == ("laya" if env else "default")
+    assert judged_by.get(TABS) == ("laya" if env else None)
     text = working_set(running.prompt(UNRELATED))
-    assert RULE in text
+    assert (RULE in text, TABS in text) == (True, True)
     assert running.entry_id(RULE) in text
     assert "rule" not in text
     assert running.warnings == []

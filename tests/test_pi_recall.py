@@ -28,9 +28,10 @@ def ask_tool(running, name, **arguments):
 
 def test_a_fact_returns_with_its_source_just_before_the_prompt(compacted):
     running, ids = compacted
-    request = running.prompt("What is the staging bucket called?")
-    assert re.search(rf"\[msg:{ids['bucket']} user .*heron-artifacts-7", request.text)
-    assert request.last.endswith("</session-memory>\nWhat is the staging bucket called?")
+    request = running.prompt("Which column was missing?")
+    assert re.search(rf"\[msg:{ids['bucket']} user .*heron-artifacts-7", working_set(request))
+    assert re.search(rf"\[msg:{ids['error']} .*ledger_ref", request.last)
+    assert request.last.endswith("</session-memory>\nWhich column was missing?")
     assert running.warnings == running.errors == []
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.records import Piece, sources_of
 from pi_session_memory.index.library import Library
@@ -18,6 +19,8 @@ from pi_session_memory.recall.cues import Cue, has_subject, last_request
 from pi_session_memory.recall.items import Item
 from pi_session_memory.recall.packing import Pack
 from pi_session_memory.recall.rendering import cost, render, size
+from pi_session_memory.text.answers import SHORT_CHARS
+from pi_session_memory.text.conversation import telling_values, values
 
 WORDS = "The user's earlier messages. Later ones override; an order or permission was for its own task."
 OTHER_SESSIONS = (
@@ -50,7 +53,7 @@ def after_compaction(library: Library, cue: Cue, limit: int, selected: Mapping[s
         for source in note.sources:
             quotes.setdefault(source, []).append(note.quote or note.text)
             worths[source] = max(1 + note.standing / 2 + selected.get(note.id, 0.5), worths.get(source, 0))
-    said, lead = messages(branch.entries[: branch.context_start], "", read, quotes), pinned(library.visibility)
+    said, lead = _out_of_context(branch, cue, messages(branch.entries, "", read, quotes)), pinned(library.visibility)
 
     continued = None if any(map(has_subject, cue.entries)) else last_request(branch)
     requests = {entry.id for entry in (*cue.entries[:1], continued) if entry}
@@ -76,6 +79,18 @@ def of_session(view: View, entries: Sequence[Entry], session: str, limit: int, n
     work = [replace(item, path="") for item in work_in_hand(entries, len(entries), session, read)]
     items, outro = _filled(view, messages(entries, session, read, {}), [], work, limit, now, by_wording)
     return render(items, now, intro=WORDS, outro=outro)
+
+
+def _out_of_context(branch: Branch, cue: Cue, said: list[Message]) -> list[Message]:
+    """With them come the few still in context that replace one, or that name one of their values beside another."""
+    gone = [message for message in said if not branch.in_context(message.entry)]
+    kept = [it for it in said[len(gone) :] if len(it.text) <= SHORT_CHARS and it.entry not in cue.entries]
+    if not kept:
+        return gone
+    notes = branch.ledger.notes
+    replacing = {source for id in branch.ledger.replaced_by.values() if id in notes for source in notes[id].sources}
+    old = {value for it in gone if len(it.text) <= REQUEST_CHARS for value in telling_values(it.text)}
+    return gone + [it for it in kept if it.entry.id in replacing or ((new := values(it.text)) & old and new - old)]
 
 
 def _filled(

@@ -9,13 +9,12 @@ from pi_session_memory.index.statements import statements
 from pi_session_memory.index.view import Passage, View
 from pi_session_memory.recall.features import Candidates
 from pi_session_memory.text.answers import SHORT_CHARS
-from pi_session_memory.text.conversation import asks, reverses, subject, values
+from pi_session_memory.text.conversation import asks, reverses, subject, telling_values, values
 from pi_session_memory.text.terms import term_id
 
 SAME_SUBJECT = 0.55  # a cosine, or a share of terms
 SAME_CLAIM = 0.72  # between two passages of the assistant's, which are all alike in manner
 NEARLY_AS_CLOSE = 0.15
-SHORTEST_VALUE = 3  # a shorter number recurs by chance
 MOST_STEPS = 3
 RELATED = 0.3  # close enough for a message that says it takes something back
 SOON_AFTER = 5  # statements; so soon, such a message need not be close at all
@@ -72,7 +71,7 @@ def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -
     later = np.where(same, table.rows >= after, view.shelf.time[table.rows] > passage.time) & (table.rows < end)
     if not later.any():
         return []
-    own = {value for value in values(text) if len(value) >= SHORTEST_VALUE}
+    own = telling_values(text)
     naming = np.flatnonzero(later & (table.shared([term_id(value) for value in own]) > 0))
     found = [other for other in map(table.passages.__getitem__, naming[-8:]) if values(other.text) - own][-1:]
     if by_value or (passage.kind != Kind.USER and not own):

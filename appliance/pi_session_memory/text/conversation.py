@@ -114,3 +114,8 @@ def is_for_once(text: str) -> bool:
 def values(text: str) -> set[str]:
     """Its numbers, versions and times."""
     return set(_VALUE.findall(text))
+
+
+def telling_values(text: str) -> set[str]:
+    """Those of three characters or more: a shorter number recurs by chance."""
+    return {value for value in values(text) if len(value) > 2}
