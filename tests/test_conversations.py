@@ -69,6 +69,8 @@ def test_no_passage_of_an_earlier_session_comes_without_its_pair(indexed, case):
         ("Now do #3", ["3. Skip it."]),
         ("2, but behind a feature flag", ["2. Push it."]),
         ("let's go with 2 for the uploader", ["2. Push it."]),
+        ("now tackle 3", ["3. Skip it."]),
+        ("Fix the second problem you found", ["2. Push it."]),
         ("the last one", ["3. Skip it."]),
         ("Use Python 3", []),
         ("do 3 retries on the upload", []),

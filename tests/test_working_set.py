@@ -131,3 +131,11 @@ def test_edited_files_are_named_unless_they_were_opened_or_removed_since(library
     session.tool("read", "text", path="src/reread.py")
     session.compact(keep=kept)
     assert re.findall(r"reread before editing\] (.*)", added(library_of(session))["workingSet"]) == ["src/old.py"]
+
+
+@pytest.mark.parametrize(("progress", "expected"), [("Moved. [DONE:1]", ["2. Drop the shim"]), ("All done.", [])])
+def test_a_numbered_plan_has_open_steps_only_if_others_were_ticked_off(working_set, progress, expected):
+    session = Session()
+    session.turn("Plan the port.", "**Plan:**\n1. Move the tables\n2. Drop the shim\n\nThat is all.")
+    session.turn("Execute the plan.", progress)
+    assert re.findall(r"not ticked off\] (.*)", working_set(session)) == expected

@@ -1,4 +1,4 @@
-"""The open items of the latest to-do list, whether a tool keeps it or the assistant writes it with check boxes."""
+"""The open items of the latest to-do list, whether a tool keeps it or the assistant writes and ticks it."""
 
 import json
 import re
@@ -10,6 +10,8 @@ import msgspec
 from pi_session_memory.history.events import Entry
 
 _BOX = re.compile(r"^[ \t]*(?:[-*]|\d+\.) \[([ xX])\] (.+)", re.MULTILINE)
+_PLAN = re.compile(r"Plan:\**\s*\n((?:[ \t]*\d+[.)] .+\n*)+)")
+_DONE = re.compile(r"\[DONE[: ]*(\d+)\]", re.IGNORECASE)
 _NUMBER = re.compile(r"#(\d+)")
 _CLOSED = ("completed", "done", "cancelled", "deleted")
 
@@ -23,10 +25,16 @@ class Step(msgspec.Struct):
 def open_steps(entries: Iterable[Entry]) -> list[Step]:
     steps: dict[str, Step] = {}
     calls: dict[str, tuple[Entry, str]] = {}
+    plan: dict[str, Step] = {}  # as in Pi's plan mode; with no step ever ticked off, nobody knows which are open
     for entry in entries:
         for event in entry.events:
             if event.role == "assistant" and "] " in event.text and len(boxes := _BOX.findall(event.text)) > 1:
                 steps = {text: Step(entry, text, mark != " ") for mark, text in boxes}
+            elif event.role == "assistant":
+                for lines in _PLAN.findall(event.text)[-1:]:
+                    plan = {str(nth): Step(entry, line) for nth, line in enumerate(filter(None, lines.split("\n")), 1)}
+                for number in filter(plan.__contains__, _DONE.findall(event.text)):
+                    steps, plan[number].done = plan, True
             elif event.action and event.action.verb == "plan":
                 if event.role == "call":
                     calls[event.action.call_id] = entry, event.text

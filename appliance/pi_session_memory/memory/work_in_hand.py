@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from pi_session_memory.history.events import Entry
+from pi_session_memory.history.events import Entry, Event
 from pi_session_memory.history.plans import open_steps
 from pi_session_memory.history.refs import Ref
 from pi_session_memory.memory.users_words import Read
@@ -28,7 +28,7 @@ Found = Iterator[tuple[Entry, str, str]]  # the entry, what to say, and a path t
 def work_in_hand(entries: Sequence[Entry], left: int, session: str, read: Read) -> list[Item]:
     """Most needed first. Only the first `left` entries are out of the model's sight."""
     gone = {entry.id for entry in entries[:left]}
-    planning = (read(entry) for entry in entries if any(_may_plan(entry)))
+    planning = (read(entry) for entry in entries if any(map(_may_plan, entry.events)))
     steps = ((step.entry, one_line(step.text, STEP_CHARS), "") for step in open_steps(planning))
     kinds = {
         "to do, not ticked off": islice(steps, MOST_STEPS),
@@ -42,8 +42,8 @@ def work_in_hand(entries: Sequence[Entry], left: int, session: str, read: Read) 
     ]
 
 
-def _may_plan(entry: Entry) -> Iterator[bool]:
-    return (event.action.verb == "plan" if event.action else "] " in event.text for event in entry.events)
+def _may_plan(event: Event) -> bool:
+    return event.action.verb == "plan" if event.action else "]" in event.text or "Plan:" in event.text
 
 
 def _skills(entries: Sequence[Entry], read: Read) -> Found:

@@ -17,12 +17,14 @@ _LABELLED = re.compile(
 )
 _BULLET = re.compile(r"^[-*•] ", re.MULTILINE)
 _LABEL = r"(\d{1,2}|[A-H](?! (?!and|or|please|then)[a-z])|[b-h]|a(?=\W*\Z))(?![0-9A-Za-z'’%-]|[.:]\d)"
-_NAMED = re.compile(rf"(?:\b(?i:number|item|option|step|point|finding|no\.) ?|#){_LABEL}")
-_ORDERED = re.compile(rf"(?:\A\W*|\b(?i:do|fix|try|take|with|for) ){_LABEL}(?:[.,:)]| *(\w*))")
+_ITEM = "item|option|step|point|finding|problem|issue|suggestion|idea|approach"
+_NAMED = re.compile(rf"(?:\b(?i:number|no\.|{_ITEM}) ?|#){_LABEL}")
+_TAKE_UP = "do|fix|try|take|tackle|handle|address|apply|implement|skip|with|for|on to"
+_ORDERED = re.compile(rf"(?:\A\W*|\b(?i:{_TAKE_UP}) ){_LABEL}(?:[.,:)]| *(\w*))")
 _BARE = re.compile(rf"(?<![0-9A-Za-z.:'’-]){_LABEL}")
 _PLACES = {"first": 0, "former": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4, "last": -1, "latter": -1}
 _ORDINAL = re.compile(
-    rf"\b({'|'.join(_PLACES)})(?: (?:one|option|item|point|suggestion|approach)\b|(?<=former)|(?<=latter))"
+    rf"\b({'|'.join(_PLACES)})(?: (?:one|{_ITEM})\b|(?<=former)|(?<=latter))"
     rf"|\bthe ({'|'.join(_PLACES)})(?=\W*\Z|[,.])",
     re.IGNORECASE,
 )
