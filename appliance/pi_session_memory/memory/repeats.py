@@ -1,6 +1,6 @@
 """What the user says again in other sessions. It is mostly one clause of a task, in slightly other words each time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -16,6 +16,7 @@ from pi_session_memory.text.terms import word_count
 from pi_session_memory.text.wishing import ROUTINE, clauses, says_how, wishfulness
 
 MOST_CLAUSES = 600  # the newest; all pairs of them are compared
+MOST_COPIES = 30  # of one clause
 TYPED_CHARS = 600  # the longer a message is beyond this, the likelier it is a paste or a template
 SENTENCE_CHARS = 240
 BRIEF_CHARS = 120
@@ -33,7 +34,7 @@ Term = tuple[str, ...]  # one term, or two neighbours, so that a shared phrase c
 
 class Clause(NamedTuple):
     sentence: str
-    terms: list[Term]
+    terms: tuple[Term, ...]
     worth: float
     says_how: bool
 
@@ -75,10 +76,11 @@ def repeats(view: View) -> Iterator[Repeat]:
         own = (one == top) & (worth[other] > 0)
         group = np.append(other[own], top)
         last = pairs.newest_on_subject(top, group)
-        restated = worth[last] >= DOUBTFUL and last in other[own & (likeness >= NEARLY)]
+        same = other[own & (likeness >= NEARLY)]
+        restated = worth[last] >= DOUBTFUL and last in same
         yield Repeat(said(last if restated else top), said(last), len(set(family[group])))
         pairs.account_for(top, group)
-        worth[np.isin(at, at[[top, last] if restated else top])] = 0
+        worth[np.isin(at, at[[top, *same]])] = 0
 
 
 class _Pairs:
@@ -149,13 +151,16 @@ def _clauses(view: View, table: Statements) -> list[tuple[int, Clause]]:
     """Newest first, each with the number of its passage. Of a long message only the ends are read."""
     shelf, rows = view.shelf, table.rows
     found: list[tuple[int, Clause]] = []
+    copies: Counter[tuple[Term, ...]] = Counter()
     for nth in np.argsort(shelf.time[rows], kind="stable")[::-1].tolist():
         passage = table.passages[nth]
         if TYPED_CHARS < shelf.offset[passage.row] + passage.span[0] < shelf.chars[passage.row] - TYPED_CHARS:
             continue
         text = passage.text
         own = [sentence for sentence in reversed(_sentences(view.text(passage.row))) if sentence in text]
-        found += [(nth, clause) for sentence in own for clause in _read(sentence)]
+        for clause in (clause for sentence in own for clause in _read(sentence)):
+            copies[clause.terms] += 1
+            found += [(nth, clause)] * (copies[clause.terms] <= MOST_COPIES)
         if len(found) >= MOST_CLAUSES:
             break
     return found
@@ -177,6 +182,6 @@ def _read(sentence: str) -> list[Clause]:
     return found
 
 
-def _with_pairs(named: list[str]) -> list[Term]:
+def _with_pairs(named: list[str]) -> tuple[Term, ...]:
     """The terms of unspaced text overlap already."""
-    return [*zip(named), *(tuple(sorted(pair)) for pair in pairwise(named) if word_count(pair) > 1)]
+    return *zip(named), *(tuple(sorted(pair)) for pair in pairwise(named) if word_count(pair) > 1)
