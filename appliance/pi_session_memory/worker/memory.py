@@ -14,6 +14,7 @@ from pi_session_memory.index.library import Library
 from pi_session_memory.index.statements import statements
 from pi_session_memory.memory import reports, sharing
 from pi_session_memory.memory.additions import Addition, additions, reader_of
+from pi_session_memory.memory.earlier_sessions import wishes
 from pi_session_memory.memory.forgetting import forget, forgettable, forgotten, unforget
 from pi_session_memory.memory.hydration import hydrate
 from pi_session_memory.memory.limits import FULL, limits_for
@@ -71,7 +72,8 @@ class Memory:
 
     def get_ready(self) -> None:
         """Build now what the next prompt would wait for."""
-        self.library.reading(lambda: statements(view) if (view := self.library.stored()) else None)
+        needed = statements if self._branch.ledger.projections else wishes
+        self.library.reading(lambda: needed(view) if (view := self.library.stored()) else None)
 
     def _sync(self, call: protocol.Sync) -> protocol.Synced:
         if call.after is not None and not self._branch.holds(call.after):
