@@ -10,13 +10,14 @@ from pi_session_memory.index.view import Passage, View
 from pi_session_memory.recall.features import Candidates
 from pi_session_memory.text.answers import SHORT_CHARS
 from pi_session_memory.text.conversation import asks, reverses, subject, telling_values, values
+from pi_session_memory.text.lasting import has_lasting_cue
 from pi_session_memory.text.terms import term_id
 
 SAME_SUBJECT = 0.55  # a cosine, or a share of terms
 SAME_CLAIM = 0.72  # between two passages of the assistant's, which are all alike in manner
 NEARLY_AS_CLOSE = 0.15
 MOST_STEPS = 3
-RELATED = 0.3  # close enough for a message that says it takes something back
+RELATED = 0.3  # close enough for a message that says it takes something back, or for one rule after another
 SOON_AFTER = 5  # statements; so soon, such a message need not be close at all
 
 Limits = Sequence[tuple[View, int]]  # each view, and the row from which on it is the cue itself
@@ -90,7 +91,13 @@ def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -
     brief = later & (view.shelf.chars[table.rows] <= SHORT_CHARS)
     soon = np.flatnonzero(later & same)[:SOON_AFTER]
     suspects = np.union1d(soon[brief[soon]], np.flatnonzero(brief & (closeness >= RELATED))[-SOON_AFTER:])
-    return found + [other for other in map(table.passages.__getitem__, suspects) if reverses(other.text)][-1:]
+    rule = has_lasting_cue(text)
+
+    def may_undo(nth: int) -> bool:
+        other = table.passages[nth].text
+        return reverses(other) or (rule and closeness[nth] >= RELATED and has_lasting_cue(other))
+
+    return found + [table.passages[nth] for nth in suspects if may_undo(nth)][-1:]
 
 
 def _quotes(passage: Passage, quote: str) -> bool:

@@ -52,7 +52,8 @@ _NO_AVAIL = re.compile(
 _REVERSAL = re.compile(
     r"\b(?:after all|changed? (?:my|our|their) minds?|change of plans?|second thoughts?|never ?mind|scratch that"
     r"|(?:forget|ignore|disregard) (?:what i|that|my|the (?:earlier|last|previous))|take (?:that|it) back"
-    r"|no longer (?:appl|hold|need)\w+|(?:is|are) (?:now )?(?:lifted|revoked|fair game))\b",
+    r"|no longer (?:appl|hold|need)\w+|(?:is|are) (?:now )?(?:lifted|revoked|fair game)"
+    r"|(?:make|change|switch) (?:that|it|them|those)\b.{1,40}\binstead|that \w+ (?:is|was) (?:over|off|gone))\b",
     re.IGNORECASE,
 )
 _JUST_ONCE = re.compile(
