@@ -15,6 +15,7 @@ from pi_session_memory.history.project import dump_project
 from pi_session_memory.index.archive import SessionFile
 from pi_session_memory.memory import forgetting, pins
 from pi_session_memory.memory.hydration import hydrate
+from pi_session_memory.memory.review import review
 from pi_session_memory.memory.search import search
 
 SAID = 'The vault is behind the "blue door" in room 214.'
@@ -260,6 +261,33 @@ def test_a_forget_changes_only_the_pins_that_hold_its_text_and_says_so(library_o
     session.edit(echo)
     assert "now reads: Meet in [forgotten]" in forget(follow(library, session), "room 214")
     assert [it.text for it in library.project.pins] == ["Ship on Thursdays only", "Meet in [forgotten]"]
+
+
+def test_a_pin_outlasts_the_pruning_of_a_file_that_says_the_same(library_of):
+    session = Session()
+    rules = session.tool("read", "# Rules\nNever push to main.", path="AGENTS.md")
+    library = library_of(session)
+    pin(library, "Never push to main.")
+    (item,) = pins.pinned(library.visibility)
+    pieces = [{"text": f"[{item.ref} pin] {item.text}\n", "sources": [item.ref.source]}]
+    saved = session.record("projection", kind="block", anchorId=rules, pieces=pieces)
+    session.edit(rules, "[pruned]")
+    assert list(pinned(follow(library, session))) == ["Never push to main."]
+    assert review(library, library.branch.get(saved)) == pieces[0]["text"]
+
+
+@pytest.mark.parametrize("retracted", [True, False])
+def test_a_pin_that_a_session_holds_can_be_forgotten_and_pinned_for_the_project(library_of, retracted):
+    session = Session()
+    old = session.record("pin", text="Ship on Thursdays only")
+    if retracted:
+        session.record("retraction", entryId=old)
+    library = library_of(session)
+    if not retracted:
+        forget(library, old)
+    assert pinned(library) == {}
+    pin(library, "Ship on Thursdays only")
+    assert list(pinned(library)) == ["Ship on Thursdays only"]
 
 
 def test_a_sessions_own_pin_holds_in_its_forks_and_nowhere_else(library_of):

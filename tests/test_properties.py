@@ -49,7 +49,8 @@ class Story:
 
     def __init__(self, seed, library_of, folder):
         self.random, self.sentences = random.Random(seed), []
-        self.said, self.removed, self.forgotten = {}, {}, set()  # markers: by entry, by remover, and in the project
+        self.said, self.removed, self.masked = {}, {}, {}  # by entry: its texts, and the markers that it takes out
+        self.forgotten = set()
         self.session = self.earlier = Session("earlier", start=START - 90_000)
         for _ in range(6):
             self.say(self.random.choice(SAYING))
@@ -126,7 +127,7 @@ class Story:
             case "retract" if entry and entry.events and not entry.edited:
                 self.removed[session.record("retraction", entryId=target)] = markers
             case "mask":
-                self.removed[session.user(f"DB_PASSWORD={min(markers)}")] = markers
+                self.masked[session.user(f"DB_PASSWORD={min(markers)}")] = markers
             case "pin" if len(library.project.pins) < 2:
                 text = self.said[target][0][:50]
                 library.project = pins.pin(library.visibility, text, session.clock, whole_project=True)[1].project
@@ -149,8 +150,10 @@ class Story:
         return list(dict.fromkeys(it["id"] for one in (self.earlier, self.session) for it in one.fork("x").entries))
 
     def forbidden(self):
-        allowed = set(MARKER.findall(str(self.library.project.pins))).union(*map(self.markers, self.visible()))
-        allowed = allowed.difference(self.forgotten, *(self.removed.get(id, ()) for id in self.visible()))
+        allowed = set().union(*map(self.markers, self.visible()))
+        allowed = allowed.difference(*(self.removed.get(id, ()) for id in self.visible()))
+        allowed |= set(MARKER.findall(str(self.library.project.pins)))  # a pin outlasts one branch's removals
+        allowed = allowed.difference(self.forgotten, *(self.masked.get(id, ()) for id in self.visible()))
         return set(MARKER.findall(" ".join(self.sentences))) - allowed
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 
 from msgspec.structs import replace
@@ -101,10 +102,19 @@ class Visibility:
     def pins(self) -> list[ProjectPin]:
         """The project's pins that hold in this session."""
         return [
-            replace(pin, text=self.text(pin.text))
+            replace(pin, text=self.pin_text(pin.text))
             for pin in self.project.pins
             if not pin.session_id or pin.session_id == self.branch.session_id or self.branch.holds(pin.first_entry_id)
         ]
+
+    def pin_text(self, text: str) -> str:
+        """A pin is the whole project's. What one branch removed, such as a pruned file that said the same, stays in."""
+        return withhold(text, self._pin_finders)
+
+    @cached_property
+    def _pin_finders(self) -> list[tuple[str, Finder]]:
+        forgotten = Finder(found for gone in self.project.forgotten for found in gone.fingerprints)
+        return [(FORGOTTEN, forgotten), self._finders[-1]]
 
     def audience(self, providers: Sequence[str]) -> int | None:
         """The bit for the reader among the `providers` of another session; None if the reader may see all of it."""

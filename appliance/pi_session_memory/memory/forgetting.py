@@ -15,7 +15,7 @@ from pi_session_memory.history.refs import PIN, Ref
 from pi_session_memory.history.visibility import FORGOTTEN, forgetting, forgetting_on, withhold
 from pi_session_memory.index.library import Library
 from pi_session_memory.memory.lookup import Found, find, matches
-from pi_session_memory.memory.pins import Change, pinned, sparing
+from pi_session_memory.memory.pins import Change, is_of_pin, pinned, sparing
 from pi_session_memory.recall.items import origin
 from pi_session_memory.recall.rendering import date
 from pi_session_memory.text.fingerprints import SHORTEST, Finder, exact_fingerprints, fingerprint
@@ -42,15 +42,14 @@ def forget(library: Library, typed: str, time: float) -> tuple[Forgetting | None
     is_id = _is_id(library, typed)
     gone = _of_entry(library, find(library, typed), time) if is_id else _of_text(typed, time)
     pins = [pin for pin in project.pins if str(Ref(PIN, pin.id)) != gone.id]
-    is_pin = len(pins) < len(project.pins)
-    if is_pin:
+    if is_of_pin(library.branch, gone):
         gone = sparing(gone, "\n".join(pin.text for pin in pins))
     finders = [(FORGOTTEN, Finder(gone.fingerprints))]
     left = [replace(pin, text=withhold(pin.text, finders)) for pin in pins]
     forgotten = [*(it for it in project.forgotten if it.id != gone.id), gone]
     restored = [id for id in project.restored if id != gone.id]
     project = revised(replace(project, pins=left, forgotten=forgotten, restored=restored), time)
-    if is_pin:
+    if gone.id.startswith(PIN):
         return None, Change(project, f"Forgot {gone.id}. Pin it again to bring it back.")
     what = f"{gone.id}, and every verbatim repeat of it," if is_id else "that text, wherever it occurs"
     lines = [

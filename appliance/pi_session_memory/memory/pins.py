@@ -6,10 +6,11 @@ import msgspec
 from msgspec.structs import replace
 
 from pi_session_memory.errors import LimitError, RequestError
+from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.cleaning import Cleaner, well_formed
 from pi_session_memory.history.events import digest
 from pi_session_memory.history.project import Project, ProjectPin, revised
-from pi_session_memory.history.records import NOTE_CHARS, Forgetting
+from pi_session_memory.history.records import NOTE_CHARS, Forgetting, Pin
 from pi_session_memory.history.refs import PIN, Ref
 from pi_session_memory.history.visibility import FORGOTTEN, Visibility
 from pi_session_memory.notes.candidates import normal
@@ -46,11 +47,11 @@ def pin(visibility: Visibility, typed: str, time: float, *, whole_project: bool)
     id = f"{digest(normal(masked) + scope[1]) & 0xFFFFFFFF:08x}"
     ref = Ref(PIN, id)
     # A rule is changed by forgetting its pin and pinning it anew, so the words of a forgotten pin may return.
-    forgotten = [sparing(gone, masked) if gone.id.startswith(f"{PIN}:") else gone for gone in project.forgotten]
+    forgotten = [sparing(gone, masked) if is_of_pin(branch, gone) else gone for gone in project.forgotten]
     if (forgotten := [gone for gone in forgotten if gone.id != str(ref)]) != project.forgotten:
         project = revised(replace(project, forgotten=forgotten), time)
         visibility = visibility.under(project)
-    text, held = visibility.text(masked), pinned(visibility)
+    text, held = visibility.pin_text(masked), pinned(visibility)
     if same := next((item for item in held if normal(item.text) == normal(text)), None):
         return text, Change(project, f"That is already pinned, as {same.ref}.")
     if cost([*held, _item(ref, text, 0)], 0) > PIN_CHARS:
@@ -58,9 +59,15 @@ def pin(visibility: Visibility, typed: str, time: float, *, whole_project: bool)
     message = f"Pinned as {ref}, for {'this project' if whole_project else 'this session and its forks'}."
     if text != typed:
         left_out = text.count(FORGOTTEN) > typed.count(FORGOTTEN)
-        message += f" {'Removed text was left out' if left_out else 'A credential was masked'}, so it reads: {text}"
+        message += f" {'Forgotten text was left out' if left_out else 'A credential was masked'}, so it reads: {text}"
     new = ProjectPin(id, time, text, *scope, list(cleaner.secrets))
     return text, Change(replace(project, pins=[*project.pins, new]), message)
+
+
+def is_of_pin(branch: Branch, gone: Forgetting) -> bool:
+    ref = Ref.parse(gone.id)
+    entry = branch.get(ref.entry)
+    return ref.session == PIN or (entry is not None and isinstance(entry.record, Pin))
 
 
 def sparing(gone: Forgetting, text: str) -> Forgetting:

@@ -2,7 +2,7 @@
 
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.records import Piece, Projection, text_of
-from pi_session_memory.history.refs import Ref
+from pi_session_memory.history.refs import PIN, Ref
 from pi_session_memory.history.visibility import FORGOTTEN
 from pi_session_memory.index.library import Library
 from pi_session_memory.memory.lookup import matches
@@ -22,7 +22,8 @@ def review(library: Library, entry: Entry) -> str:
 def _piece(library: Library, piece: Piece) -> Piece | None:
     if not piece.sources:
         return piece
-    shown = Piece(library.visibility.text(piece.text), piece.sources)
+    visibility, is_pin = library.visibility, Ref.parse(piece.sources[0]).session == PIN
+    shown = Piece((visibility.pin_text if is_pin else visibility.text)(piece.text), piece.sources)
     sources = _sources(library, piece)
     if sources is None:
         return None
