@@ -24,6 +24,7 @@ class Live:
     def __init__(self, branch: Branch) -> None:
         self.store = Store()
         self.letters = (0, 0)
+        self.ahead = True  # whether tools' text gets its vectors before a compaction makes them matter
         self._branch = branch
         self._entries: list[Entry] = branch.entries
         self._followed = 0
@@ -71,7 +72,10 @@ class Live:
 
     def shelf(self) -> Shelf:
         if self._new or self._shelf is None:
-            self._shelf = Shelf(self.store, [(Segment(self._branch.session_id), self._merged())], live=True)
+            tools = self.ahead or self._branch.compaction is not None
+            self._shelf = Shelf(
+                self.store, [(Segment(self._branch.session_id), self._merged())], live=True, tools=tools
+            )
         return self._shelf
 
     def _merged(self) -> Rows:

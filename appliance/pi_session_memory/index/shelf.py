@@ -32,8 +32,11 @@ class Shelf:
     time: NDArray[np.float64]
     seen: NDArray[np.uint32]
 
-    def __init__(self, store: Store, sessions: Sequence[tuple[Segment, Rows]], *, live: bool) -> None:
-        self.store, self.live = store, live
+    def __init__(
+        self, store: Store, sessions: Sequence[tuple[Segment, Rows]], *, live: bool, tools: bool = False
+    ) -> None:
+        """With `tools`, tools' text gets vectors too."""
+        self.store, self.live, self._tools = store, live, tools
         self.segments = [segment for segment, _ in sessions]
         joined = np.frombuffer(b"".join(rows.data for _, rows in sessions), ROW)  # far quicker than `concatenate`
         for name in ROW.names or ():
@@ -61,9 +64,9 @@ class Shelf:
 
     @cached_property
     def embeddable(self) -> NDArray[Any]:
-        """The rows that should have vectors, most wanted first: prose, and in the open session tools' text too."""
+        """The rows that should have vectors, most wanted first: the user's words, other prose, then tools' text."""
         near_an_end = (self.offset < EMBEDDED_CHARS) | (self.offset > self.chars - EMBEDDED_CHARS)
         tiers = [self.kind == Kind.USER, (self.kind > Kind.USER) & (self.kind <= PROSE)]
-        tiers += [self.kind == Kind.OUTPUT, self.kind > Kind.OUTPUT] if self.live else []
+        tiers += [self.kind == Kind.OUTPUT, self.kind > Kind.OUTPUT] if self._tools else []
         rows = np.concatenate([np.flatnonzero(near_an_end & (self.passages > 0) & tier)[::-1] for tier in tiers])
         return rows[np.cumsum(self.passages[rows]) <= MOST_LIVE_VECTORS] if self.live else rows

@@ -18,6 +18,7 @@ from pi_session_memory.recall.rendering import label
 from pi_session_memory.text.conversation import subject
 from pi_session_memory.text.sentences import one_line
 
+THRIFT = 10  # the price rises by this multiple as the allowance is spent, so that it lasts the session
 NEAR_MISSES = 5
 MISS_CHARS = 50
 
@@ -46,7 +47,7 @@ def block(
     everything: bool = False,
     ranker: Ranker | None = None,
 ) -> Recall:
-    """`lead` goes in first. `spent` is the share of the allowance that is used, and raises the bar.
+    """`lead` goes in first. `spent` is the share of the allowance that is used, and raises the price and the bar.
 
     With `everything`, the whole session counts as compacted away.
     """
@@ -64,9 +65,9 @@ def block(
     if not found.passages:
         return _result(pack, now, "nothing out of context matches the prompt")
     # What the model can already see keeps its share of the probability, so asking again digs up nothing worse.
-    worthy = by_worth(probabilities, found.features["chars"], model.price)
+    worthy = by_worth(probabilities, found.features["chars"], model.price * (1 + THRIFT * spent))
     new = [nth for nth in worthy if not found.in_context[nth] and not pack.is_shown(item_of(found.passages[nth]))]
-    chance, bar = float(probabilities[new].sum()), model.bar + (1 - model.bar) * spent / 2
+    chance, bar = float(probabilities[new].sum()), 1 - (1 - model.bar) / (1 + THRIFT * spent / 4)
     if chance < bar:
         seen = float(probabilities[worthy].sum()) - chance > chance
         cause = "the model can already see the best matches" if seen else "the history is unlikely to help"

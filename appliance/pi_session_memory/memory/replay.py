@@ -29,7 +29,7 @@ def replay(library: Library, recorded: Branch) -> Iterator[tuple[float, Replayed
     """With the time of each. A request left before each reply, and after a last prompt that got none."""
     branch, project = rewound(recorded), library.project
     library.open(branch)
-    library.until = 0
+    library.until, library.live.ahead = 0, False
     entries = [
         it for it in recorded.entries if not isinstance(it.effect or it.record, Projection | Clearing | ContextEdit)
     ]

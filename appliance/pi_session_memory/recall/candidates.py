@@ -16,7 +16,7 @@ from pi_session_memory.text.terms import term_id
 USER_PAGES = 40
 PROSE_PAGES = 70
 TOOL_PAGES = 60
-CONTEXT_PAGES = 12
+CONTEXT_PAGES = 30
 MOST_TURNS = 400  # the pages of other turns are not even scored
 FEW_PAGES = 30  # added to the count, so that in a tiny history a term that every page holds still has weight
 NO_VECTOR = -1.0  # in place of a cosine
