@@ -9,10 +9,12 @@ import pytest
 from small_laya import build_small
 
 from pi_session_memory.errors import LimitError
-from pi_session_memory.models.checkpoint import MANIFEST
+from pi_session_memory.models.checkpoint import MANIFEST, WEIGHTS, Checkpoint
+from pi_session_memory.notes.gates import readouts
 from pi_session_memory.notes.gates.questions import Keep, Reflect, Select, Supersede
+from pi_session_memory.notes.gates.stock import Stock
 from pi_session_memory.notes.gates.wording import pieces
-from verify.bench.engine import Stock, agreement
+from verify.bench.engine import agreement
 
 pytestmark = pytest.mark.laya
 
@@ -32,13 +34,13 @@ def folder(laya):
 
 @pytest.fixture(scope="module")
 def stock(folder):
-    return list(map(Stock(folder).reader(), QUESTIONS))
+    return [reference.reading for reference in map(Stock(folder).reader(), QUESTIONS)]
 
 
-def engine(folder):
+def engine(folder, kernel=None):
     from pi_session_memory.notes.gates.engine import Engine
 
-    return Engine(folder)
+    return Engine(folder, kernel)
 
 
 def assert_close(readings, expected, tolerance):
@@ -47,15 +49,48 @@ def assert_close(readings, expected, tolerance):
         assert ours.answer == pytest.approx(theirs.answer, abs=tolerance / 5)
 
 
-@pytest.mark.parametrize(("kernel", "tolerance"), [("plain", 1e-4), ("fp16", 1e-4), ("bf16", 0.05)])
-def test_each_kernel_reads_what_stock_laya_reads(folder, stock, monkeypatch, kernel, tolerance):
-    from pi_session_memory.models import linear
+@pytest.mark.parametrize(("kernel", "tolerance"), [("plain", 1e-4), ("fp16", 1e-4), ("mixed", 0.05), ("bf16", 0.05)])
+def test_each_kernel_reads_what_stock_laya_reads(folder, stock, kernel, tolerance):
+    need(kernel)
+    assert_close(map(engine(folder, kernel).read, QUESTIONS), stock, tolerance)
 
-    order = ["plain", "fp16", "bf16"]
-    if order.index(kernel) > order.index(linear.kernel()):
+
+def need(kernel):
+    from pi_session_memory.models.linear import kernels
+
+    if kernel not in kernels():
         pytest.skip(f"this CPU has no {kernel} kernel")
-    monkeypatch.setattr("pi_session_memory.models.network.kernel", lambda: kernel)
-    assert_close(map(engine(folder).read, QUESTIONS), stock, tolerance)
+
+
+def with_head(folder, copy, gain, temperature):
+    """The checkpoint with `gain` times its logits, and a temperature of its own for yes/no questions."""
+    from safetensors.torch import load_file, save_file
+
+    shutil.copytree(folder, copy)
+    weights = load_file(folder / WEIGHTS)
+    last = max(name for name in weights if name.startswith("scorer.") and name.endswith("weight"))
+    save_file(weights | {last: weights[last] * gain}, copy / WEIGHTS)
+    config = json.loads((copy / "rl_agent_config.json").read_text())
+    (copy / "rl_agent_config.json").write_text(json.dumps(config | {"temperature_by_options": {"noul:2": temperature}}))
+    return Checkpoint(copy, "stand-in with another head", {WEIGHTS: str(gain)})
+
+
+@pytest.mark.parametrize(("gain", "rounds"), [(1, True), (2000, False)])
+def test_setup_takes_the_rounding_kernel_only_for_a_head_that_bears_it(folder, tmp_path, monkeypatch, gain, rounds):
+    from pi_session_memory.notes.gates import kernels
+
+    need("bf16")
+    monkeypatch.setattr(kernels, "PROBES", 60)
+    readouts.folder().mkdir(parents=True)
+    checkpoint = with_head(folder, tmp_path / "copy", gain, temperature=1.98)
+    assert kernels.chosen(checkpoint) == "fp16"  # until it has been measured
+    choice = kernels.choose(checkpoint)
+    assert kernels.chosen(checkpoint) == choice.kernel == ("bf16" if rounds else "fp16")
+    assert choice.gap.probability <= (0.05 if rounds else 0.002)
+    shutil.rmtree(checkpoint.folder)
+    assert kernels.choose(checkpoint) == choice
+    monkeypatch.setattr("pi_session_memory.models.linear.kernels", lambda: ["plain"])
+    assert kernels.chosen(checkpoint) == "plain"  # as when an image moves to another CPU
 
 
 def test_verdicts_agree_with_stock_laya(laya, monkeypatch):

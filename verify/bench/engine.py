@@ -5,7 +5,6 @@ This file imports nothing else from verify/, so that it can run alone inside the
 
 import json
 import os
-import random
 import resource
 import statistics
 import subprocess
@@ -17,17 +16,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pi_session_memory.errors import ModelError
 from pi_session_memory.models.checkpoint import Checkpoint, check_checkpoint, selected
 from pi_session_memory.models.runtime import tune_runtime
 from pi_session_memory.notes.gates import readouts
 from pi_session_memory.notes.gates.calibration import examples, table
-from pi_session_memory.notes.gates.features import Reading, tapped_layers, verdict
+from pi_session_memory.notes.gates.features import verdict
 from pi_session_memory.notes.gates.judge import Judge
-from pi_session_memory.notes.gates.questions import GATES, Keep, Question, Supersede, gate_of
-from pi_session_memory.notes.gates.wording import PIECE_BYTES, WORDINGS, spans
+from pi_session_memory.notes.gates.questions import Keep, Question, Supersede, gate_of
+from pi_session_memory.notes.gates.stock import Gap, Stock
+from pi_session_memory.notes.gates.wording import PIECE_BYTES, spans
 
 LENGTHS = (130, 320, 800)
 REPEATS = 3
@@ -40,57 +38,23 @@ AVX2_ONLY = {
 _RULE = Keep("Never edit the generated folder by hand.")
 
 
-class Stock:
-    """Laya as published. `reader` adds hooks that copy out what our readouts see."""
-
-    def __init__(self, folder: Path) -> None:
-        from laya.agent import Agent
-
-        self.agent = Agent(str(folder), device="cpu")
-        self._folder = folder
-
-    def answer(self, question: Question) -> dict[str, Any]:
-        wording = WORDINGS[gate_of(question)]
-        criteria = {"false": wording.no, "true": wording.yes}
-        asked = {"type": "noul", "instructions": wording.instructions, "criteria": criteria}
-        return dict(self.agent.system_one("".join(spans(question)), {"gate": asked}))
-
-    def reader(self) -> Callable[[Question], Reading]:
-        from pi_session_memory.notes.gates.engine import Sequencer, reading
-
-        sequencer, layers = Sequencer(self._folder), self.agent.model.encoder.layers
-        outputs: list[Any] = []
-        for module in [*(layers[number - 1] for number in tapped_layers(len(layers))), self.agent.model]:
-            module.register_forward_hook(lambda _, given, out: outputs.append(out[0] if type(out) is tuple else out))
-
-        def read(question: Question) -> Reading:
-            outputs.clear()
-            self.answer(question)
-            *hidden, logits = (output[0] for output in outputs)
-            return reading(sequencer.tokens(question), logits, hidden)
-
-        return read
-
-
 @dataclass(frozen=True)
 class Agreement:
+    kernel: str
     inputs: int
     same_verdict: int
-    hidden_error: float  # the worst relative error of the state that the readouts see
-    marker_errors: list[float]  # for each input, of the state that Laya scores its answer from, after its head
+    gap: Gap  # the worst on any input
+    close: bool
 
     @property
     def holds(self) -> bool:
-        """The markers count by their median: on a few inputs, the encoder amplifies bf16's rounding there."""
-        error = max(self.hidden_error, statistics.median(self.marker_errors))
-        return self.same_verdict >= 0.99 * self.inputs and error <= 0.05
+        return self.close and self.same_verdict >= 0.99 * self.inputs
 
     def __str__(self) -> str:
         return (
-            f"Same verdict as stock on {self.same_verdict} of {self.inputs} inputs. Relative error of the readouts' "
-            f"hidden state: worst {self.hidden_error:.3f}. At the answer's markers: "
-            f"median {statistics.median(self.marker_errors):.3f}, worst {max(self.marker_errors):.3f}, "
-            f"over 0.05 on {sum(error > 0.05 for error in self.marker_errors)} inputs"
+            f"The {self.kernel} kernel gives stock's verdict on {self.same_verdict} of {self.inputs} inputs. "
+            f"At worst, Laya's probability is {self.gap.probability:.4f} from stock's, "
+            f"and the readouts' state {self.gap.state:.2%}"
         )
 
 
@@ -99,24 +63,20 @@ def gates_table() -> str:
     return f"{checkpoint.label}\n{table(calibration)}"
 
 
-def agreement(inputs: int = 300) -> Agreement:
-    """On a seeded sample of all gates' examples. Loads both models into this process."""
+def agreement(inputs: int = 300, *, unseen: bool = False) -> Agreement:
+    """On the probes that chose the kernel, or on other examples. Loads both models into this process."""
     checkpoint, calibration = _calibrated()
+    from pi_session_memory.notes.gates import kernels
     from pi_session_memory.notes.gates.engine import Engine
 
-    engine, stock = Engine(checkpoint.folder), Stock(checkpoint.folder)
-    markers: list[Any] = []
-    for model in (engine.model, stock.agent.model):
-        model.get_submodule("scorer").register_forward_pre_hook(lambda _, given: markers.append(given[0].numpy()))
-    questions = random.Random(0).sample([one.question for gate in GATES for one in examples(gate)], inputs)
-    same, hidden_error, marker_errors, read_stock = 0, 0.0, [], stock.reader()
-    for question in questions:
+    kernel = kernels.chosen(checkpoint)
+    engine, read_stock = Engine(checkpoint.folder, kernel), Stock(checkpoint.folder).reader()
+    same, gap = 0, Gap(0, 0)
+    for question in kernels.shuffled_examples()[kernels.PROBES * unseen :][:inputs]:
         ours, theirs, readout = engine.read(question), read_stock(question), calibration.readouts[gate_of(question)]
-        mine, reference = verdict(readout, question, ours), verdict(readout, question, theirs)
-        same += (mine.accepted, mine.by) == (reference.accepted, reference.by)
-        hidden_error = max(hidden_error, _error(ours.hidden, theirs.hidden))
-        marker_errors.append(_error(*markers[-2:]))
-    return Agreement(inputs, same, hidden_error, marker_errors)
+        same += verdict(readout, question, ours).accepted == verdict(readout, question, theirs.reading).accepted
+        gap = gap.worst(theirs.gap(ours))
+    return Agreement(kernel, inputs, same, gap, kernels.is_close(gap))
 
 
 def stock_decision_seconds(tokens: int) -> float:
@@ -138,7 +98,7 @@ def main() -> None:
         theirs, mine = (_probe(side, *LENGTHS, env=env) for side in ("stock", "ours"))
         for row in zip(LENGTHS, theirs["seconds"], mine["seconds"], strict=True):
             _row(f"{row[0]} tokens, {name} ({mine['kernel']} kernel), s", *row[1:])
-    print(agreement())
+    print(f"On examples that had no part in choosing the kernel:\n{agreement(unseen=True)}")
 
 
 def _row(name: str, stock: float, ours: float) -> None:
@@ -152,10 +112,6 @@ def _calibrated() -> tuple[Checkpoint, readouts.Calibration]:
     raise ModelError(f"{checkpoint.label} has no readouts; run `pi-session-memory setup`")
 
 
-def _error(ours: Any, theirs: Any) -> float:
-    return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
-
-
 def _probe(name: str, *lengths: int, env: Mapping[str, str] | None = None) -> Any:
     """Each measurement has a new process, so that neither side gains from the other's imports or settings."""
     command = [sys.executable, "-P", __file__, name, str(time.time()), *map(str, lengths)]
@@ -167,17 +123,18 @@ def _measure(name: str, started: float, lengths: list[int]) -> dict[str, object]
     folder = selected().folder
     if name == "ours":
         tune_runtime()
-        from pi_session_memory.models.linear import kernel
         from pi_session_memory.notes.gates.engine import Engine
+        from pi_session_memory.notes.gates.kernels import chosen
 
-        return {"seconds": _timed(Engine(folder).read, folder, lengths), "kernel": kernel()}
+        kernel = chosen(selected().expected())
+        return {"seconds": _timed(Engine(folder, kernel).read, folder, lengths), "kernel": kernel}
     if name == "stock":
-        return {"seconds": _timed(Stock(folder).answer, folder, lengths)}
+        return {"seconds": _timed(Stock(folder).probability, folder, lengths)}
     asked = _workload() if name.endswith("memory") else []
     if name.startswith("stock"):
         stock = Stock(folder)
         for question in [_RULE, *asked[-1:]]:
-            stock.answer(question)
+            stock.probability(question)
         return {"first": time.time() - started, "peak": _peak(resource.RUSAGE_SELF)}
     with closing(Judge()) as judge:
         if judge.judge(_RULE).by != "laya":

@@ -1,23 +1,28 @@
-"""Matrix products over 16-bit weights, by the fastest kernel that this CPU has."""
+"""Matrix products over 16-bit weights, by each kernel that this CPU has."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 Linear = Callable[[Tensor], Tensor]
+# `mixed` is `fp16` in the encoder's first layers, whose rounding the later ones amplify, and `bf16` after them.
+Kernel = Literal["bf16", "mixed", "fp16", "plain"]
+EXACT: tuple[Kernel, ...] = ("fp16", "plain")  # these compute in fp32
 
 
-def kernel() -> str:
-    """`bf16` needs hardware for it, `fp16` needs AVX2, and `plain` runs anywhere."""
+def kernels() -> list[Kernel]:
+    """This CPU's, fastest first: `bf16` needs hardware for it, `fp16` needs AVX2, and `plain` runs anywhere."""
     cpu = torch.cpu.get_capabilities()
     # oneDNN also claims bf16 on CPUs where it only emulates it, which is slower than fp32.
-    if cpu.get("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        return "bf16"
-    return "fp16" if cpu.get("avx2") and "fbgemm" in torch.backends.quantized.supported_engines else "plain"
+    bf16 = cpu.get("avx512_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    fp16 = cpu.get("avx2") and "fbgemm" in torch.backends.quantized.supported_engines
+    runs: dict[Kernel, object] = {"bf16": bf16, "mixed": bf16 and fp16, "fp16": fp16, "plain": True}
+    return [kernel for kernel in runs if runs[kernel]]
 
 
-def pack(kind: str, weight: Tensor, bias: Tensor | None, scratch: Tensor) -> Linear:
+def pack(kind: Kernel, weight: Tensor, bias: Tensor | None, scratch: Tensor) -> Linear:
     """`x @ weight.T + bias`, in bf16 for that kernel and in fp32 for the others. Keeps no reference to `weight`.
 
     Weights are converted in `scratch`: a buffer of their own for each would leave holes all over the heap.

@@ -16,9 +16,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pi_session_memory.models.checkpoint import WEIGHTS
-from pi_session_memory.models.linear import Linear, kernel, pack
+from pi_session_memory.models.linear import Kernel, Linear, pack
 
 _WINDOW_BLOCK = 128
+_EARLY_SHARE = 0.25  # of the encoder's layers, for the `mixed` kernel
 
 
 class _Rope(msgspec.Struct):
@@ -56,8 +57,8 @@ class Architecture(msgspec.Struct):
 class _Weights:
     """Maps the file anew for each tensor, so that its pages are never resident beside their packed copies."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._kernel = path, kernel()
+    def __init__(self, path: Path, kernel: Kernel) -> None:
+        self._path, self._kernel = path, kernel
         self.scratch = torch.empty(0, dtype=torch.uint8)
         with safe_open(path, "pt") as file:
             self.names = set(file.keys())
@@ -70,8 +71,9 @@ class _Weights:
     def rows(self, name: str, ids: Tensor) -> Tensor:
         return self.tensor(name)[ids].float()
 
-    def linear(self, prefix: str) -> Linear:
-        return pack(self._kernel, self.tensor(f"{prefix}weight"), self._bias(prefix), self.scratch)
+    def linear(self, prefix: str, *, early: bool = False) -> Linear:
+        kernel = ("fp16" if early else "bf16") if self._kernel == "mixed" else self._kernel
+        return pack(kernel, self.tensor(f"{prefix}weight"), self._bias(prefix), self.scratch)
 
     def norm(self, prefix: str, eps: float = 1e-5) -> Linear:
         weight = self.tensor(f"{prefix}weight").float()
@@ -110,8 +112,9 @@ class _EncoderLayer:
         self._heads = config.num_attention_heads
         self._attention_norm = weights.norm(f"{prefix}attn_norm.", config.norm_eps) if number else nn.Identity()
         self._mlp_norm = weights.norm(f"{prefix}mlp_norm.", config.norm_eps)
+        early = number < config.num_hidden_layers * _EARLY_SHARE
         self._qkv, self._out, self._up, self._down = (
-            weights.linear(f"{prefix}{name}.") for name in ("attn.Wqkv", "attn.Wo", "mlp.Wi", "mlp.Wo")
+            weights.linear(f"{prefix}{name}.", early=early) for name in ("attn.Wqkv", "attn.Wo", "mlp.Wi", "mlp.Wo")
         )
 
     def __call__(self, hidden: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -182,9 +185,9 @@ class _HeadLayer(nn.Module):
         return hidden + self._down(self._up(self._mlp_norm(hidden)).relu_())
 
 
-def load_network(folder: Path, head_layers: int, actions: int) -> tuple[nn.Module, Encoder]:
+def load_network(folder: Path, kernel: Kernel, head_layers: int, actions: int) -> tuple[nn.Module, Encoder]:
     config = msgspec.json.decode((folder / "encoder" / "config.json").read_bytes(), type=Architecture)
-    weights = _Weights(folder / WEIGHTS)
+    weights = _Weights(folder / WEIGHTS, kernel)
     encoder = Encoder(weights, config)
     model = DecisionModel(encoder, head_layers=0, n_act=actions)
     model.load_state_dict({name: weights.tensor(name) for name in model.state_dict()})

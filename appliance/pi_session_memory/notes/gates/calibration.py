@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import numpy as np
@@ -11,6 +11,9 @@ from tqdm import tqdm
 from pi_session_memory.notes.gates.features import features
 from pi_session_memory.notes.gates.questions import GATES
 from pi_session_memory.notes.gates.readouts import EXAMPLES, Calibration, Example, Scores, recipe
+
+if TYPE_CHECKING:
+    from pi_session_memory.models.linear import Kernel
 
 
 class _Labelled(msgspec.Struct):
@@ -24,12 +27,12 @@ def examples(gate: str) -> Iterator[Example]:
         yield Example(msgspec.json.decode(line, type=GATES[gate]), labelled.label, labelled.split == "test")
 
 
-def calibrate(folder: Path) -> Calibration:
+def calibrate(folder: Path, kernel: "Kernel") -> Calibration:
     """`folder` holds a checkpoint that has been checked. Shows its progress on stderr."""
     from pi_session_memory.notes.gates.engine import Engine
     from pi_session_memory.notes.gates.fitting import AIMS, fit_readout
 
-    engine, readouts = Engine(folder), {}
+    engine, readouts = Engine(folder, kernel), {}
     for gate in GATES:
         labelled = list(examples(gate))
         questions = [example.question for example in labelled]

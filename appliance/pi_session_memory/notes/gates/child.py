@@ -55,12 +55,13 @@ def _serve(requests: SimpleQueue[bytes], replies: BinaryIO, idle_seconds: float)
         checking = pool.submit(check_checkpoint)  # hashes while torch is imported
         from pi_session_memory.notes.gates.engine import Engine
         from pi_session_memory.notes.gates.features import verdict
+        from pi_session_memory.notes.gates.kernels import chosen
 
         checkpoint = checking.result()
     calibration = readouts.load(checkpoint)
     if calibration is None:
         raise ModelError(f"{checkpoint.label} has no readouts; run `pi-session-memory setup`")
-    engine = Engine(checkpoint.folder)
+    engine = Engine(checkpoint.folder, chosen(checkpoint))
     gc.freeze()
     gc.enable()
     while True:

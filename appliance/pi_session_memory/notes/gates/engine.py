@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from pi_session_memory.errors import LimitError
+from pi_session_memory.models.linear import Kernel, kernels
 from pi_session_memory.models.network import load_network
 from pi_session_memory.notes.gates.features import Reading, tapped_layers
 from pi_session_memory.notes.gates.questions import Question, gate_of
@@ -64,11 +65,12 @@ class Sequencer:
 
 
 class Engine:
-    def __init__(self, folder: Path) -> None:
-        """`folder` holds a checkpoint that has been checked."""
+    def __init__(self, folder: Path, kernel: Kernel | None = None) -> None:
+        """`folder` holds a checkpoint that has been checked. Verdicts take `kernels.chosen`; None is the fastest."""
         self._sequencer = Sequencer(folder)
         config = self._sequencer.config
-        self.model, self._encoder = load_network(folder, config.head_layers, len(config.act_costs) + 1)
+        kernel = kernel or kernels()[0]
+        self.model, self._encoder = load_network(folder, kernel, config.head_layers, len(config.act_costs) + 1)
         self._encoder.taps = tapped_layers(self._encoder.config.num_hidden_layers)
 
     def read(self, question: Question) -> Reading:

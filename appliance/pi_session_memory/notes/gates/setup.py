@@ -27,7 +27,12 @@ def set_up_laya(say: Say) -> tuple[Checkpoint, readouts.Calibration]:
     if calibration is None:
         readouts.folder().mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=readouts.folder()).close()  # fail now, and not after minutes of work
-        calibration = calibrate(checkpoint.folder)
+    from pi_session_memory.notes.gates.kernels import choose
+
+    choice = choose(checkpoint)
+    say(f"Kernel: {choice}")
+    if calibration is None:
+        calibration = calibrate(checkpoint.folder, choice.kernel)
         readouts.save(checkpoint, calibration)
     return checkpoint, calibration
 
