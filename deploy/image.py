@@ -52,6 +52,7 @@ def build(inputs: Path, *options: str) -> str:
 def build_stage(stage: str, inputs: Path, base_image: str, *options: str) -> str:
     offline = ["--network=none", "--pull=never", "--http-proxy=false"]
     repeatable = ["--timestamp=0", "--layers", "--identity-label=false"]
+    unlabelled = "--security-opt=label=disable"  # SELinux would deny the bind mounts, on macOS's machine too
     what = [
         f"--target={stage}",
         f"--build-arg=BASE={base.load(base_image, inputs)}",
@@ -59,5 +60,5 @@ def build_stage(stage: str, inputs: Path, base_image: str, *options: str) -> str
     ]
     with tempfile.TemporaryDirectory() as folder:
         written = Path(folder, "id")
-        run("podman", "build", *offline, *repeatable, *what, f"--iidfile={written}", *options, inputs)
+        run("podman", "build", *offline, *repeatable, unlabelled, *what, f"--iidfile={written}", *options, inputs)
         return written.read_text("utf-8").strip().removeprefix("sha256:")

@@ -8,12 +8,15 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+SEE_TEXT = "see its text"
+
 
 def licence(package: metadata.PackageMetadata) -> str:
-    """The shortest full statement that the package makes: older ones paste the whole text into `License`."""
+    """The shortest full statement that the package makes. Some paste the whole text, and some only name its file."""
     classifiers = [line.split(" :: ")[-1] for line in package.get_all("Classifier", []) if line.startswith("License")]
     stated = [*package.get_all("License-Expression", []), ", ".join(classifiers), *package.get_all("License", [])]
-    return next((text.strip().splitlines()[0] for text in stated if text.strip()), "not stated")
+    unnamed = SEE_TEXT if "License-File" in package else "not stated"
+    return next((text.strip().splitlines()[0] for text in stated if text.strip()), unnamed)
 
 
 def python_packages() -> list[dict[str, object]]:
@@ -38,7 +41,7 @@ def debian_packages() -> list[dict[str, object]]:
         path = Path("/usr/share/doc", name, "copyright")
         text = path.read_text("utf-8", "replace") if path.exists() else ""
         names = ", ".join(sorted(set(re.findall(r"^License: *(\S.*)$", text, re.MULTILINE))))
-        packages.append({"name": name, "version": version, "licence": names or "see its text", "texts": [str(path)]})
+        packages.append({"name": name, "version": version, "licence": names or SEE_TEXT, "texts": [str(path)]})
     return packages
 
 

@@ -6,13 +6,14 @@ import shutil
 import sys
 import tomllib
 import zipfile
+from importlib.metadata import PathDistribution
 
 import msgspec
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from deploy import LOCKS, ROOT, bundle, inputs, models, venvs, wheels
+from deploy import LOCKS, ROOT, bundle, image, inputs, manifest, models, venvs, wheels
 from deploy.image import HARDENED
 from deploy.shell import Stop, attempt
 from pi_session_memory.models import checkpoint, conversion
@@ -115,6 +116,22 @@ def test_a_folder_of_the_users_is_never_overwritten(tmp_path, monkeypatch):
     with pytest.raises(Stop, match="--output"):
         bundle.write("any", tmp_path)
     assert (tmp_path / "app" / "podman").exists()
+
+
+@pytest.mark.parametrize(
+    ("fields", "stated"),
+    [("License: MIT\nLicense-File: LICENSE", "MIT"), ("License-File: LICENSE", "see its text"), ("", "not stated")],
+)
+def test_a_licence_is_named_or_pointed_to_but_never_guessed(tmp_path, fields, stated):
+    (tmp_path / "METADATA").write_text(f"Name: tool\n{fields}\n")
+    assert manifest.licence(PathDistribution(tmp_path).metadata) == stated
+
+
+def test_the_build_is_offline_and_exempt_from_selinux_labels(tmp_path, monkeypatch):
+    script = f'echo "$@" >{tmp_path}/asked; for it; do case $it in --iidfile=*) echo 1d >"${{it#*=}}" ;; esac; done'
+    monkeypatch.setenv("PATH", write_podman(tmp_path / "bin", script)["PATH"])
+    image.build_stage("runtime", tmp_path, "any")
+    assert {"--network=none", "--security-opt=label=disable"} <= set((tmp_path / "asked").read_text().split())
 
 
 def test_the_images_lock_meets_the_packages_requirements_without_cuda():

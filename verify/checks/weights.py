@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from deploy.image import HARDENED, INSIDE, LABEL, Profile, inspect
 from deploy.inputs import ENV, STAND_IN_LAYA
+from deploy.manifest import SEE_TEXT
 from deploy.models import EMBEDDER, MULTILINGUAL
 from deploy.shell import Stop, run
 from pi_session_memory.models.checkpoint import MANIFEST, WEIGHTS
@@ -53,6 +54,7 @@ def check(report: Report, image: str, profile: Profile) -> None:
     listed = {f"{package['name']}=={package['version']}": package["licence"] for package in manifest["python"]}
     labelled = json.loads(labels[LABEL + "packages"])
     odd = [*(labelled.items() - listed.items()), *(name for name in listed if listed[name] == "not stated")]
+    odd += [it["name"] for it in manifest["python"] if it["licence"] == SEE_TEXT and not it["texts"]]
     counts = f"{len(listed)} Python and {len(manifest['debian'])} Debian packages"
     report.check(listed and not odd, f"the manifest lists {counts}, as labelled and with licences", odd)
     report.check(not any("nvidia" in name or "cuda" in name for name in listed), "none of them is CUDA")
