@@ -19,7 +19,7 @@ from deploy import ROOT, agent, local, venvs
 from deploy.shell import Stop, attempt, say
 
 # What gathering the image's inputs imports, and what builds our wheel and Laya's.
-_BUILDER = ("click", "hatchling", "huggingface_hub", "msgspec", "setuptools")
+_BUILDER = ("click", "hatchling", "huggingface_hub", "msgspec", "numpy", "setuptools")
 
 
 def main() -> None:
@@ -31,10 +31,11 @@ def main() -> None:
     )
     parser.add_argument("--local", action="store_true", help="run the worker from a Python environment, with no podman")
     parser.add_argument("--no-laya", action="store_true", help="with --local: leave out Laya and torch")
+    parser.add_argument("--languages", action="store_true", help="with --local: add the multilingual embedder")
     parser.add_argument("--from-pi", action="store_true", help=argparse.SUPPRESS)
     asked, image_options = parser.parse_known_args()
-    if asked.no_laya and not asked.local:
-        raise Stop("--no-laya goes with --local")
+    if (asked.no_laya or asked.languages) and not asked.local:
+        raise Stop("--no-laya and --languages go with --local")
     if asked.local and image_options:
         raise Stop(f"--local builds no image, so it does not take {image_options[0]}")
     with _reporting(from_pi=asked.from_pi):
@@ -42,7 +43,11 @@ def main() -> None:
         if not asked.from_pi:
             agent.check_extension()
         with _alone():
-            whole = local.install(laya=not asked.no_laya) if asked.local else _build_image(image_options)
+            whole = True
+            if asked.local:
+                whole = local.install(laya=not asked.no_laya, languages=asked.languages)
+            else:
+                _build_image(image_options)
             if not asked.from_pi:
                 agent.add_extension()
             if not whole:
@@ -54,7 +59,7 @@ def main() -> None:
         print("Installed. Start Pi, or /reload, and try /memory.")
 
 
-def _build_image(options: Sequence[str]) -> bool:
+def _build_image(options: Sequence[str]) -> None:
     """From an environment that is thrown away afterwards."""
     instead = "To install without the image: `/memory setup laya` in Pi, or ./nox -s install -- --local"
     if not shutil.which("podman"):
@@ -66,7 +71,6 @@ def _build_image(options: Sequence[str]) -> bool:
         env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "appliance")])}
         if attempt(python, "-P", "-m", "deploy", "image", *options, env=env, capture=False).returncode:
             raise Stop(f"The image was not built. {instead}")
-    return True
 
 
 @contextmanager

@@ -14,22 +14,25 @@ def python() -> Path:
     return own_folder() / "venv" / "bin" / "python"
 
 
-def install(*, laya: bool) -> bool:
+def install(*, laya: bool, languages: bool = False) -> bool:
     """Whether the new worker has its models. One that falls short never replaces another."""
     host.check_wheels()
     workers, first = own_folder() / "workers", not python().exists()
+    record = {"worker": "laya" if laya else "recall", "source": source.digest()}
+    if languages and not first and record == _record():
+        if not _set_up(python(), languages=True):
+            raise Stop("The models could not be set up.")
+        return True
     workers.mkdir(parents=True, exist_ok=True)
     _sweep(workers)
     try:
         folder = Path(tempfile.mkdtemp(prefix="", dir=workers))
-        record = {"worker": "laya" if laya else "recall", "source": source.digest()}
         say("Installing the worker's packages")
         new = venvs.create(folder)
-        venvs.install(new, ROOT, show=True)
+        venvs.install(new, "--no-cache-dir", ROOT, show=True)  # a cache would add a quarter to its size
         if laya:
             _add_laya(new, optional=first)
-        say("Fetching and checking the models")
-        whole = attempt(new, "-P", "-m", "pi_session_memory", "setup", capture=False).returncode == 0
+        whole = _set_up(new, languages=languages)
         if whole:
             _check(new)
         elif not first:
@@ -39,6 +42,19 @@ def install(*, laya: bool) -> bool:
         return whole
     finally:
         _sweep(workers)
+
+
+def _record() -> object:
+    try:
+        return json.loads((own_folder() / "venv" / "installed.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _set_up(worker: Path, *, languages: bool) -> bool:
+    say("Fetching and checking the models")
+    command: list[str | Path] = [worker, "-P", "-m", "pi_session_memory", "setup", *["--languages"] * languages]
+    return attempt(*command, capture=False).returncode == 0
 
 
 def _add_laya(new: Path, *, optional: bool) -> None:

@@ -29,7 +29,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 	on: ["Let your model write notes, once you confirm", (memory) => setGeneration(memory, true)],
 	off: ["Keep notes as quotes", (memory) => setGeneration(memory, false)],
 	doctor: ["Check the host, the worker and the models", doctor],
-	setup: ["Install a worker", (_memory, choice) => setUp(choice), "[recall|laya|appliance]"],
+	setup: ["Install a worker", (_memory, choice) => setUp(choice), "[recall|laya|appliance|languages]"],
 };
 
 export function registerCommand(pi: ExtensionAPI, current: () => Memory): void {

@@ -11,18 +11,23 @@ const SOURCES = ["appliance/pi_session_memory", "deploy/locks"];
 
 export const localPython = (): string => ownPath("venv/bin/python");
 
-/** What to tell the user of a worker that `/memory setup CHOICE` once built from `source`, unless it is current. */
-export function outdated(choice: string, source: unknown): string | undefined {
-	if (!SOURCES.every((folder) => existsSync(join(ROOT, folder))) || source === sourceDigest()) return undefined;
-	return `the worker is from another version of the extension; \`/memory setup ${choice}\` replaces it`;
+/** Which choice of `/memory setup` makes a worker, and the digest of the code that it was built from. */
+interface Built {
+	worker: string;
+	source?: string;
 }
 
-export function localOutdated(): string | undefined {
+/** What to tell the user, unless the worker is current. */
+export function outdated({ worker, source }: Built): string | undefined {
+	if (!SOURCES.every((folder) => existsSync(join(ROOT, folder))) || source === sourceDigest()) return undefined;
+	return `the worker is from another version of the extension; \`/memory setup ${worker}\` replaces it`;
+}
+
+export function localRecord(): Built {
 	try {
-		const { worker, source } = JSON.parse(readFileSync(ownPath("venv/installed.json"), "utf8"));
-		return outdated(worker, source);
+		return { ...JSON.parse(readFileSync(ownPath("venv/installed.json"), "utf8")) };
 	} catch {
-		return outdated(existsSync(ownPath("venv/bin/torchrun")) ? "laya" : "recall", undefined);
+		return { worker: existsSync(ownPath("venv/bin/torchrun")) ? "laya" : "recall" };
 	}
 }
 

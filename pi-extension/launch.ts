@@ -6,7 +6,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Config } from "./config.ts";
-import { localOutdated, localPython, outdated } from "./installed.ts";
+import { localPython, localRecord, outdated } from "./installed.ts";
 
 export interface Launch {
 	argv: string[];
@@ -25,7 +25,7 @@ export const image = () => process.env.PI_SESSION_MEMORY_IMAGE || "localhost/pi-
 function python(named: string): Launch {
 	const path = named.replace(/^~(?=\/)/, () => homedir());
 	const argv = [path, "-m", "pi_session_memory", "worker"];
-	return { argv, interpreter: true, outdated: path === localPython() ? localOutdated() : undefined };
+	return { argv, interpreter: true, outdated: path === localPython() ? outdated(localRecord()) : undefined };
 }
 
 /** The commands to try, in order. Anything that the user should know about them joins `skipped`. */
@@ -44,7 +44,7 @@ export async function* launches(config: Config, skipped: string[], signal: Abort
 			.split(/\r?\n/);
 		const container = `pi-session-memory-${randomUUID().slice(0, 8)}`;
 		const argv = ["podman", ...hardened, "--name", container, image(), "worker"];
-		yield* offer({ argv, container, outdated: outdated("appliance", label.output) });
+		yield* offer({ argv, container, outdated: outdated({ worker: "appliance", source: label.output }) });
 	} else if (label.status !== "ENOENT") {
 		const held = await podman(["image", "exists", image()], signal);
 		if (held.status !== 1) skipped.push(label.output);

@@ -6,7 +6,7 @@ import { createInterface } from "node:readline";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { ownPath } from "./config.ts";
 import { log } from "./diagnostics.ts";
-import { ROOT } from "./installed.ts";
+import { localRecord, ROOT } from "./installed.ts";
 import { image } from "./launch.ts";
 import type { Memory } from "./memory.ts";
 
@@ -34,9 +34,15 @@ const CHOICES: Record<string, Choice> = {
 	},
 	appliance: {
 		gives: "all of it in a podman image that has no network",
-		downloads: "about 1.3 GB: the same, with a base image from Docker Hub and Laya's code from GitHub",
+		downloads:
+			"about 1.5 GB: all that `laya` and `languages` do, a base image from Docker Hub, and Laya's code from GitHub",
 		// `pi update` clears the extension's folder of all that git ignores, so the inputs are kept in ours.
 		options: () => [`--tag=${image()}`, `--inputs=${ownPath("inputs")}`],
+	},
+	languages: {
+		gives: "recall in languages other than English, for a local worker",
+		downloads: "about 230 MB: a second embedder from Hugging Face, after `recall` if there is no worker",
+		options: () => ["--local", "--languages", ...(localRecord().worker === "laya" ? [] : ["--no-laya"])],
 	},
 };
 
@@ -68,6 +74,8 @@ export async function setUp(typed: string): Promise<string> {
 	const choice = Object.hasOwn(CHOICES, name) ? CHOICES[name] : undefined;
 	if (!choice) throw new Error(usage());
 	if (state.running) throw new Error(`\`/memory setup ${state.running.choice}\` is still running`);
+	if (name === "languages" && state.session?.memory().worker.connection?.launch.container)
+		return "The appliance already has the embedder for other languages.";
 	const plan = `Setting up ${name}. It downloads ${choice.downloads}.`;
 	const waits = !state.session?.ctx.hasUI;
 	if (waits) tell(plan, "info");

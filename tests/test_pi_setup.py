@@ -87,11 +87,29 @@ def test_from_no_worker_through_an_update_and_setups_that_fail(start, package):
     assert running.errors == []
 
 
+def test_languages_installs_a_worker_only_if_there_is_none(start):
+    running = start()
+    assert "Recall in other languages is ready" in set_up(running, "languages").message
+    folder = (running.agent_folder / "pi-session-memory" / "venv").resolve()
+    (worker,) = under(running.pid, "pi_session_memory worker")
+    assert "Recall in other languages is ready" in set_up(running, "languages").message
+    assert folder.exists()
+    assert not alive(worker)
+    assert "ledger_ref" in running.command(f"/memory search {QUESTION}")
+
+
+def test_a_first_worker_without_its_models_still_recalls_by_words(start, tmp_path):
+    running = start(env={"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")})
+    assert "without all of its models" in set_up(running, "recall").message
+    running.reload()
+    assert "ledger_ref" in running.command(f"/memory search {QUESTION}")
+
+
 def test_with_no_argument_it_asks_and_a_dismissal_installs_nothing(start):
     running = start()
     assert "Nothing was installed" in running.command("/memory setup")
     (dialog,) = running.dialogs
-    assert [option.split(":")[0] for option in dialog["options"]][:3] == ["recall", "laya", "appliance"]
+    assert [option.split(":")[0] for option in dialog["options"]] == ["recall", "laya", "appliance", "languages"]
     assert all("Downloads about" in option for option in dialog["options"])
     assert "Use /memory setup recall |" in running.command("/memory setup constructor")
     assert not (running.agent_folder / "pi-session-memory" / "workers").exists()
