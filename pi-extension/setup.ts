@@ -96,8 +96,12 @@ async function ask(): Promise<string | undefined> {
 async function install(name: string, choice: Choice): Promise<void> {
 	try {
 		const said = await runInstaller(name, choice.options());
-		await state.session?.memory().restart();
-		tell(`Session memory is set up, and its worker is running.\n${said}`, "info");
+		try {
+			await state.session?.memory().restart();
+			tell(`Session memory is set up, and its worker is running.\n${said}`, "info");
+		} catch (error) {
+			tell(`Session memory is set up, but its worker did not start: ${(error as Error).message}`, "error");
+		}
 	} finally {
 		state.running = undefined;
 		state.session?.ctx.ui.setStatus(STATUS_KEY, undefined);

@@ -59,6 +59,11 @@ def check(report: Report, scratch: Path) -> None:
         for name, package in {"folder": str(source), "git": f"git:{url}"}.items():
             _check_package(report, name, package, scratch / f"home-{name}")
         _check_setup(report, f"git:{url}", scratch / "home-setup")
+        with (source / "appliance" / "pi_session_memory" / "__init__.py").open("a", encoding="utf-8") as file:
+            file.write("# A later version.\n")
+        commit_all(source)
+        _publish(source, scratch / "served")
+        _check_update(report, scratch / "home-setup")
 
 
 def check_without_torch(report: Report, scratch: Path) -> None:
@@ -106,6 +111,19 @@ def _check_setup(report: Report, package: str, home: Path) -> None:
         report.check(clean and pi.warnings == notices, "  /memory doctor is clean", [doctor, *pi.warnings])
 
 
+def _check_update(report: Report, home: Path) -> None:
+    env = _users_variables(home)
+    report.succeeds(attempt("pi", "update", "--extensions", env=env, cwd=home), "pi update, to a later commit")
+    options = Options(home=home, memory=False, discover=True, python=None, env=env)
+    with Provider() as provider, Pi(provider, options) as pi:
+        pi.command("/memory status")
+        named = len(pi.warnings) == 1 and "`/memory setup recall` replaces it" in pi.warnings[0]
+        report.check(named, "  the old worker is named, with the command that replaces it", pi.warnings)
+        set_up(pi, "recall")
+        doctor = pi.command("/memory doctor")
+        report.check("FAIL" not in doctor, "  which that command does", doctor)
+
+
 def _disk_bytes(folder: Path) -> int:
     return sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
 
@@ -127,12 +145,18 @@ def _check_package(report: Report, name: str, package: str, home: Path) -> None:
     report.check(not listed(), "  Pi no longer lists /memory")
 
 
+def _publish(repository: Path, folder: Path) -> Path:
+    bare = folder / "local" / "pi-session-memory.git"
+    shutil.rmtree(bare, ignore_errors=True)
+    run("git", "clone", "--bare", repository, bare)
+    run("git", "update-server-info", cwd=bare)
+    return bare
+
+
 @contextmanager
 def _served(repository: Path, folder: Path) -> Iterator[str]:
     """A URL of `repository` on loopback: Pi takes no file: URL for git."""
-    bare = folder / "local" / "pi-session-memory.git"
-    run("git", "clone", "--bare", repository, bare)
-    run("git", "update-server-info", cwd=bare)
+    bare = _publish(repository, folder)
 
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, format: str, *args: object) -> None:
