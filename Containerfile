@@ -10,6 +10,8 @@ ENV PATH=/opt/venv/bin:/usr/local/bin:/usr/bin:/bin \
 ARG INSTALL="pip --isolated install --quiet --no-index --no-deps --require-hashes --no-compile --no-cache-dir"
 # Bytecode that holds no file times is the same in every build. The root is read-only, so none can be written later.
 ARG COMPILE="compileall -qq -f --invalidation-mode unchecked-hash"
+# What only `setup` and stock Laya import gets no bytecode, which saves 150 MB.
+ARG UNCOMPILED="/(tests?|idlelib|transformers|sympy|networkx|scipy|sklearn|torch/(_dynamo|_inductor))/"
 
 # The lock is copied, not mounted, so that the layer cache sees the hashes of the wheels.
 # As pip does, we pass over files that do not compile: torch ships some for later Pythons.
@@ -20,10 +22,11 @@ RUN --mount=type=bind,source=wheels,target=/mnt \
         -r /opt/pi-session-memory/requirements.txt \
     && cd /opt/venv/lib/python3.11/site-packages \
     && rm -rf pip pip-* /opt/venv/bin/pip* torch/include torch/test \
+    && find scipy sklearn -name tests -prune -exec rm -r {} + \
     && find torch/bin -type f ! -name torch_shm_manager -delete \
     && echo /opt/pi-session-memory/app > pi-session-memory.pth \
     && library="$(python -c 'import os; print(os.path.dirname(os.__file__))')" \
-    && { python -m $COMPILE -x '/(tests?|idlelib)/' "$PWD" "$library" || true; }
+    && { python -m $COMPILE -x "$UNCOMPILED" "$PWD" "$library" || true; }
 
 COPY --chmod=755 laya /opt/pi-session-memory/laya
 RUN --mount=type=bind,source=wheels,target=/mnt \
