@@ -50,7 +50,7 @@ const SUBCOMMANDS: Record<string, Subcommand> = {
 	relink: ["Take over the memory of this project's former folder", relink, "FOLDER"],
 	clear: ["Delete the project's cache", clear],
 	doctor: ["Check the host, the worker and the models", doctor],
-	setup: ["Install a worker: recall, laya or appliance", (_memory, choice) => setUp(choice), "[WORKER]"],
+	setup: ["Install a worker: recall, laya, appliance or languages", (_memory, choice) => setUp(choice), "[WORKER]"],
 	help: ["List these commands", help],
 };
 

@@ -6,7 +6,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Config } from "./config.ts";
-import { localOutdated, localPython, outdated } from "./installed.ts";
+import { localPython, localRecord, outdated } from "./installed.ts";
 
 export interface Launch {
 	argv: string[];
@@ -29,7 +29,7 @@ export const image = () => process.env.PI_SESSION_MEMORY_IMAGE || "localhost/pi-
 function python(named: string): Launch {
 	const path = named.replace(/^~(?=\/)/, () => homedir());
 	const argv = [path, "-m", "pi_session_memory", "worker"];
-	return { argv, interpreter: true, outdated: path === localPython() ? localOutdated() : undefined };
+	return { argv, interpreter: true, outdated: path === localPython() ? outdated(localRecord()) : undefined };
 }
 
 /** The commands to try, in order. Anything that the user should know about them joins `skipped`. */
@@ -55,7 +55,7 @@ export async function* launches(
 		const volume = config.scope === "project" ? volumeOf(projectKey) : undefined;
 		const mount = volume ? ["--volume", `${volume}:${VOLUME_PATH}`] : [];
 		const argv = ["podman", ...hardened, "--name", container, ...mount, image(), "worker"];
-		yield* offer({ argv, container, volume, outdated: outdated("appliance", label.output) });
+		yield* offer({ argv, container, volume, outdated: outdated({ worker: "appliance", source: label.output }) });
 	} else if (label.status !== "ENOENT") {
 		const held = await podman(["image", "exists", image()], signal);
 		if (held.status !== 1) skipped.push(label.output);
