@@ -19,8 +19,9 @@ export default function sessionMemory(pi: ExtensionAPI): void {
 		memory.catchUp();
 		memory.refresh();
 	});
-	pi.on("session_shutdown", async () => {
-		await memory?.close();
+	pi.on("session_shutdown", async ({ targetSessionFile }, ctx) => {
+		// To resume the same session, Pi has read its file already, and would not know a later entry.
+		await memory?.close(!targetSessionFile || targetSessionFile !== ctx.sessionManager.getSessionFile());
 		memory = undefined;
 	});
 	pi.on("context_with_system", async ({ messages }) => memory && { messages: await memory.extend(messages) });

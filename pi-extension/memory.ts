@@ -169,9 +169,9 @@ export class Memory {
 	}
 
 	/** Notes that are nearly ready get a moment. The rest are formed when the session is next opened. */
-	async close(): Promise<void> {
+	async close(drain = true): Promise<void> {
 		this.generation.set(false);
-		await within(DRAIN_MS, this.forming ?? Promise.resolve()).catch(() => {});
+		if (drain) await within(DRAIN_MS, this.forming ?? Promise.resolve()).catch(() => {});
 		this.closed = true;
 		this.closing.abort();
 		await this.worker.close();

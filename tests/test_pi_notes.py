@@ -7,8 +7,8 @@ from processes import under
 from verify.harness.pi import until
 from verify.harness.provider import Reply
 
-RULE = "Never touch the generated folder."
-TABS = "We always indent with tabs here."
+RULE = "Never edit the generated folder by hand."
+TABS = "In this repo we always use tabs for indentation."
 UNRELATED = "Write a limerick about teapots"
 
 
