@@ -68,6 +68,12 @@ def extends(later, earlier):
     return later.messages[: len(earlier.messages)] == earlier.messages
 
 
+def ready(running):
+    """A Pi whose worker has answered, so that a busy machine does not cost the first request its memory."""
+    running.command("/memory notes")
+    return running
+
+
 def in_turn(*replies):
     """A provider script that gives these replies to the agent's next requests."""
     queue = list(replies)

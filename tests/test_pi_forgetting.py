@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from building import Session, alternates, extends, in_turn, memory_texts, project_facts, working_set
+from building import Session, alternates, extends, in_turn, memory_texts, project_facts, ready, working_set
 
 from verify.harness.pi import until
 from verify.harness.provider import Reply, text_of
@@ -23,6 +23,11 @@ export default function (pi) {
 	});
 }
 """
+
+
+@pytest.fixture
+def pi(pi):
+    return lambda **options: ready(pi(**options))
 
 
 @pytest.fixture

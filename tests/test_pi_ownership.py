@@ -1,7 +1,7 @@
 """Pi resumes at a file's last line, so one entry of ours on a stale leaf would hide another process's work."""
 
 import pytest
-from building import Session
+from building import Session, ready
 
 from verify.harness.pi import until
 
@@ -34,7 +34,7 @@ def test_a_session_that_was_only_opened_is_left_as_it_was(pi, file):
 
 
 def test_an_idle_pi_does_not_hide_the_turns_of_another(pi, file):
-    idle = pi(session=file)
+    idle = ready(pi(session=file))
     idle.prompt("Hello")
     until(lambda: any(entry["data"]["done"] for entry in idle.entries("progress")))
     busy = pi(session=file)
@@ -52,7 +52,7 @@ def test_an_idle_pi_does_not_hide_the_turns_of_another(pi, file):
     "tail", ['{"type":"message","id":"0badf00d","parentId":', '{"type":"label","id":"0badf00d"}\n']
 )
 def test_nothing_is_added_after_a_torn_or_foreign_line(pi, file, tail):
-    running = pi(session=file)
+    running = ready(pi(session=file))
     with file.open("a") as lines:
         lines.write(tail)
     running.prompt("Carry on")
@@ -64,6 +64,6 @@ def test_nothing_is_added_after_a_torn_or_foreign_line(pi, file, tail):
 def test_a_line_that_a_crash_cut_off_before_pi_opened_the_file_is_no_obstacle(pi, file):
     with file.open("a") as lines:
         lines.write('{"type":"message","id":"0badf00d","parentId":')
-    running = pi(session=file)
+    running = ready(pi(session=file))
     assert (RULE in running.prompt("Carry on").text, running.warnings) == (True, [])
     assert ours(file) > 0

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 
 import pytest
-from building import Session, cli, memory_texts
+from building import Session, cli, memory_texts, ready
 from recalling import library_of  # noqa: F401
 
 from pi_session_memory.history.project import dump_project, parse_project
@@ -47,7 +47,7 @@ def test_its_saved_blocks_go_out_again_with_no_worker(pi, home):
 
 
 def test_its_forget_holds_in_pi_and_can_be_undone(pi, home):
-    running = pi(session=resumed(home))
+    running = ready(pi(session=resumed(home)))
     request = running.prompt("Thanks")
     assert [text in memory_texts(request) for text in SAVED] == ["room 214" not in text for text in SAVED]
     assert ("room 214" in request.text, running.warnings) == (False, [])
