@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.refs import Ref
 from pi_session_memory.recall.items import Item, Place, marked, origin
-from pi_session_memory.text.answers import answered, outcome, picked, picks
-from pi_session_memory.text.conversation import is_tentative, rejects
+from pi_session_memory.text.answers import WHOLE_CHARS, answered, outcome, picked, picks
+from pi_session_memory.text.conversation import asks, is_tentative, rejects, was_in_vain
 from pi_session_memory.text.lasting import has_lasting_cue
 from pi_session_memory.text.own_words import attachments, statements, without_attachments
-from pi_session_memory.text.sentences import Span, one_line, shorten
+from pi_session_memory.text.sentences import Span, one_line, sentences, shorten
 
 QUESTION_CHARS = 200
 TYPED_CHARS = 4_000  # at each end of a message; the middle of a longer one was pasted
@@ -56,18 +56,20 @@ class Message:
             text = f"Asked: {one_line(self._question, QUESTION_CHARS)}\n{text}"
         position, reply, spans = self._answers() if self.entry.role == "user" else (0, "", [])
         others = [self._excerpt(position, reply, span, limit) for span in spans]
-        if any(is_tentative(it.text) for it in others) and not (picks(self.text) or rejects(self.text)):
+        guesses = any(is_tentative(said) and not asks(said) for it in others for said in sentences(it.text))
+        if guesses and not (picks(self.text) or rejects(self.text)):
             others += self._outcome(limit)
         return [marked(replace(self.item, text=text), also=(it.ref.source for it in others)), *others]
 
     def _outcome(self, limit: int) -> list[Item]:
-        """What came of trying a guess."""
+        """What came of trying a guess, if that was said in a few words or was a failure."""
         for position in range(self.item.place.position + 1, len(self._entries)):
             entry = self._entries[position]
             if entry.role == "user":
                 break
             if entry.ends_turn and (reply := self._read(entry).text):
-                return [self._excerpt(position, reply, outcome(reply), limit)]
+                found = self._excerpt(position, reply, outcome(reply), limit)
+                return [found] if len(reply) <= WHOLE_CHARS or was_in_vain(found.text) else []
         return []
 
     def _excerpt(self, position: int, reply: str, span: Span, limit: int) -> Item:

@@ -3,7 +3,7 @@
 import re
 
 from pi_session_memory.text.conversation import asks, is_tentative, is_verdict, subject, was_in_vain
-from pi_session_memory.text.sentences import Span, runs, sentence_spans
+from pi_session_memory.text.sentences import Span, runs, sentence_spans, sentences
 
 SHORT_CHARS = 160  # a longer message stands by itself, unless it opens with a yes or a no
 TERSE_CHARS = 40  # in any language, so few may pick from a list
@@ -76,7 +76,7 @@ def answered(reply: str, message: str) -> list[Span]:
     if spans := picked(reply, wanted):
         return spans
     leans = verdict or bool(wanted) or len(subject(message)) <= 1
-    if not (leans or len(message) <= SHORT_CHARS // 2) or (asks(message) and not verdict):
+    if not (leans or len(message) <= SHORT_CHARS // 2) or (not verdict and any(map(asks, sentences(message)))):
         return []
     offers = questions or [span for span in last if leans and is_tentative(reply[slice(*span)])]
     if not offers:

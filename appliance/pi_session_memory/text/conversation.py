@@ -39,14 +39,14 @@ _TENTATIVE = re.compile(
 )
 _ASSENT = re.compile(r"\W*(?:yes|yep|yeah|yup|sure|agreed|go ahead|do it|sounds good)\b", re.IGNORECASE)
 _REJECTION = re.compile(
-    r"\W*(?:no|nope|nah|not|don['’]?t|let['’]s not|still|same|wrong|neither"
+    r"\W*(?:no|nope|nah|not(?! sure)|don['’]?t|let['’]s not|still|same|wrong|neither"
     r"|(?:that|this|it)(?:['’]s not| (?:did|does|is|was|wo)(?:n['’]?t| not)))\b",
     re.IGNORECASE,
 )
 _NO_AVAIL = re.compile(
     r"\b(?:no (?:difference|change|effect|luck)|(?:n['’]?t|not) (?:help|fix|work|the (?:cause|problem|issue))\b"
-    r"|rule[sd] (?:\w+ ){0,3}out|unchanged|nothing changed|(?:was|is) wrong"
-    r"|still \w+(?:s|ing)\b|same (?:error|result))",
+    r"|rule[sd] (?:\w+ ){0,3}out|nothing changed|(?:was|is) wrong"
+    r"|still (?!pass|work|hold|need|has|is|does)\w+(?:s|ing)\b|still broken|same (?:error|result))",
     re.IGNORECASE,
 )
 _REVERSAL = re.compile(
