@@ -27,7 +27,8 @@ export default function sessionMemory(pi: ExtensionAPI): void {
 	pi.on("context_with_system", async ({ messages }) => memory && { messages: await memory.extend(messages) });
 	// Not turn_end: any handler for it makes Pi rebuild the whole context after every turn.
 	pi.on("message_end", ({ message }) => {
-		if (message.role === "assistant" || message.role === "toolResult") memory?.catchUp();
+		// Not after a tool result either: the request that follows it at once would wait behind that work.
+		if (message.role === "assistant") memory?.catchUp();
 	});
 	pi.on("session_before_compact", async ({ preparation }) => {
 		const [older, prefix] =

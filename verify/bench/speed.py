@@ -29,6 +29,7 @@ from verify.bench.speed_session import OneSession
 PARTS = ("project", "first-sight", "prompts", "resume", "formation", "commands", "laya")
 WORKERS = ("local", "container")
 EXTRAS = ("build", "borrow")  # only make the large caches; take other passages' vectors in place of embedding
+STARTS = 3
 SIZES = (30, 100, 1_000)
 
 
@@ -70,7 +71,7 @@ def _measure(worker: Worker, parts: Sequence[str], folder: Path, projects: Seque
     across = Run(_prompts([folder / "projects" / name / "questions.jsonl" for name in PROJECTS]), *outputs)
     session = partial(OneSession, sessions=folder / "recall" / "sessions", run=asked, scratch=scratch)
     jobs: dict[str, Callable[[], None]] = {
-        "project": lambda: speed_project.warm(worker, projects, across),
+        "project": lambda: speed_project.warm(worker, projects, across, _answerable(folder / "projects")),
         "first-sight": lambda: speed_project.first_sight(worker, folder / "projects", scratch),
         "prompts": session(worker).prompts,
         "resume": session(worker).resume,
@@ -98,6 +99,13 @@ def _with_laya(session: Callable[[Worker], OneSession], worker: Worker) -> None:
 def _prompts(files: Sequence[Path]) -> list[str]:
     lines = [line for path in sorted(files) for line in path.read_bytes().splitlines()]
     return [json.loads(line)["prompt"] for line in lines[:: max(1, len(lines) // PROMPTS)][:PROMPTS]]
+
+
+def _answerable(projects: Path) -> list[str]:
+    """A few questions about the past that even the smallest project can answer."""
+    held = {entry.id for path in real_sessions(projects)[: SIZES[0]] for entry in read_branch(str(path)).entries}
+    asked = map(json.loads, (projects / PROJECTS[0] / "questions.jsonl").read_bytes().splitlines())
+    return [it["prompt"] for it in asked if it.get("style") != "task" and held.intersection(it["evidence"])][:STARTS]
 
 
 def _outputs(sessions: Sequence[Path], scratch: Path) -> tuple[list[Path], list[Path]]:

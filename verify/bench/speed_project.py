@@ -20,9 +20,8 @@ from verify.harness import container
 from verify.harness.pi import until
 from verify.harness.provider import Provider
 
-STARTS = 3
+REST_SECONDS = 1.5
 WARM_SECONDS = 20  # a cache that takes longer to be complete is being rebuilt
-QUESTION = "why did the build fail in CI, and how did we fix it?"
 _COPY = "import shutil, sys; shutil.copyfileobj(sys.stdin.buffer, open(sys.argv[1], 'wb'))"
 
 
@@ -45,19 +44,22 @@ def first_sight(worker: Worker, projects: Path, scratch: Path) -> None:
             )
 
 
-def warm(worker: Worker, projects: Sequence[Kept], run: Run) -> None:
-    """With a complete cache. Growth is from the last project but one to the last."""
+def warm(worker: Worker, projects: Sequence[Kept], run: Run, questions: Sequence[str]) -> None:
+    """With a complete cache, and a start for each of `questions`. Growth is between the last two projects."""
     print(f"  {'ms that Pi waits':42}{Delays.HEADING}")
     figures = []
     for project in projects:
         with _tidied(worker, project):
             _put_cache(worker, project)
-            starts = [_start(worker, project) for _ in range(STARTS)]
+            starts = [_start(worker, project, question) for question in questions]
+            others = project.count + len(starts)
             with Provider(run) as provider, worker.pi(provider, project.home) as pi:
                 pi.prompt("ok")
-                until(lambda: progress(pi, project.count + STARTS).vectors, "a warm cache", WARM_SECONDS)  # noqa: B023
+                until(lambda: progress(pi, others).vectors, "a warm cache", WARM_SECONDS)  # noqa: B023
                 delays = run.delays(pi)
                 print(f"  {f'{project.count:,} sessions, {project.megabytes:.0f} MB':42}{delays}")
+                until(lambda: progress(pi, others).vectors, "the vectors", LONG)  # noqa: B023
+                time.sleep(REST_SECONDS)
                 idle, cache = worker.megabytes(pi), progress(pi).cache_megabytes
             figures.append(
                 {
@@ -66,8 +68,8 @@ def warm(worker: Worker, projects: Sequence[Kept], run: Run) -> None:
                     "idle worker, MB": idle,
                     "prompt p95, ms": float(np.percentile(delays.prompts, 95)),
                     "first request, s over Pi alone": statistics.median(seconds for seconds, _ in starts),
-                    f"  of {STARTS}, with a block": sum(sent for _, sent in starts),
-                    "CLI search, s": _search(worker, project),
+                    f"  of {len(starts)}, with a block": sum(sent for _, sent in starts),
+                    "CLI search, s": _search(worker, project, questions[0]),
                 }
             )
     print(f"  {'sessions':32}" + "".join(f"{it.count:10,}" for it in projects) + "    growth")
@@ -109,19 +111,19 @@ def _copy_to_volume(worker: Worker, project: Kept, volume: str) -> None:
         subprocess.run([*argv, "-c", _COPY, f"/cache/{file.name}"], stdin=data, check=True)
 
 
-def _start(worker: Worker, project: Kept) -> tuple[float, bool]:
+def _start(worker: Worker, project: Kept, question: str) -> tuple[float, bool]:
     """Each start finds the session of the one before, as a user's does."""
-    alone, start = pi_alone(QUESTION), time.perf_counter()
+    alone, start = pi_alone(question), time.perf_counter()
     with Provider() as provider, worker.pi(provider, project.home) as pi:
-        seconds, sent = first_request(pi, QUESTION, start)
+        seconds, sent = first_request(pi, question, start)
     return seconds - alone, sent
 
 
-def _search(worker: Worker, project: Kept) -> float:
+def _search(worker: Worker, project: Kept, question: str) -> float:
     """The container has no folder to search, since nothing of the host's is mounted."""
     if worker.image:
         return float("nan")
     home = project.agent_folder / "pi-session-memory"
     shutil.copytree(project.cache, home / "folders" / cache_of(project.sessions).name)
-    argv = [*worker.cli(), "search", str(project.sessions), QUESTION]
+    argv = [*worker.cli(), "search", str(project.sessions), question]
     return timed(argv, 5, PI_SESSION_MEMORY_HOME=str(home))[0]

@@ -62,6 +62,7 @@ class OneSession:
                     formed = formed if now.notes else time.perf_counter() - start
                     peak = max(peak, self._worker.megabytes(pi, laya=True))
                     time.sleep(0.2)
+                time.sleep(1.5)  # the worker sheds memory once it is idle
                 print(
                     f"  {entries:,} entries{', with Laya' * now.laya}: formation {formed:.1f} s "
                     f"for {len(pi.entries('observation'))} notes; "

@@ -23,6 +23,7 @@ class _Plan:
     def __init__(self, shelf: Shelf, writer: Store) -> None:
         self.shelf, self.writer = shelf, writer
         self.embedder: Reading | None = None  # that `pages` were listed for
+        self.listing = False
         self.pages: list[int] = []  # the most wanted last
         self.unsettled = False  # whether the store's write-ahead log holds new vectors
 
@@ -87,6 +88,10 @@ class Embedding(Chooser):
                 lambda: self._closed or (self.is_loaded and (until() or not self.backlog())), seconds
             )
 
+    def is_listed(self) -> bool:
+        """Whether it is known which pages lack vectors."""
+        return all(plan.embedder is self.embedder and not plan.listing for plan in self._plans.values())
+
     def backlog(self) -> int:
         """The jobs that are left, nearly all of them a page to embed."""
         with self._changed:
@@ -131,7 +136,7 @@ class Embedding(Chooser):
             return partial(self._fill, *self._urgent.pop(), self.embedder)
         for _, plan in sorted(self._plans.items(), reverse=True):
             if plan.embedder is not self.embedder:
-                plan.embedder, plan.pages = self.embedder, []
+                plan.embedder, plan.pages, plan.listing = self.embedder, [], True
                 return partial(self._list, plan, self.embedder)
             if plan.pages:
                 return partial(self._fill, plan, plan.pages.pop(), self.embedder)
@@ -141,9 +146,13 @@ class Embedding(Chooser):
         raise AssertionError("no job is waiting")
 
     def _list(self, plan: _Plan, embedder: Reading) -> None:
-        pages = self.missing(plan.shelf)[::-1]
-        with self._changed:
-            plan.pages = pages if plan.embedder is embedder else plan.pages
+        pages = []
+        try:
+            pages = self.missing(plan.shelf)[::-1]
+        finally:
+            with self._changed:
+                if plan.embedder is embedder:
+                    plan.pages, plan.listing = pages, False
 
     def _fill(self, plan: _Plan, page: int, embedder: Reading) -> None:
         digest = plan.writer.digest(page)

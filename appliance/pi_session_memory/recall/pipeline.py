@@ -73,7 +73,7 @@ def prepare(library: Library, text: str, seconds: float | None, *, rounds: int =
     """Wait, in place of a whole index, for the vectors of the pages that may matter most to `text`."""
     embedding = library.embedding
     deadline = None if seconds is None else time.monotonic() + seconds
-    embedding.wait(seconds, lambda: True)
+    embedding.wait(seconds, embedding.is_listed)
     for _ in range(rounds if embedding.backlog() else 0):  # one round's vectors show the next which turns matter
         query = parse(text, embedding)
         wanted = []

@@ -17,6 +17,7 @@ from pi_session_memory.worker.lifetime import MAX_LINE_BYTES, Stdio, log_failure
 from pi_session_memory.worker.memory import Memory
 from pi_session_memory.worker.protocol import VERSION, Failure, Reply, Request
 
+FOLLOW_SECONDS = 0.003
 REST_SECONDS = 0.5  # with no request and no work in the background
 
 
@@ -29,11 +30,12 @@ class Server:
         sys.setswitchinterval(0.001)  # so that a request takes the interpreter from background work at once
         gc.freeze()  # a full collection would stop a request, so they are made rarer and smaller
         gc.set_threshold(10_000, 20, 100)
-        while (line := self._next_line()) is not None:
-            if line.strip():
-                with self._memory.library.background(running=False):
-                    self._answer(line)
-        os._exit(0)  # the cache survives any end, and the Laya child ends with its parent
+        while True:
+            line = self._next_line()
+            with self._memory.library.background(running=False), suppress(queue.Empty):
+                # A `sync` mostly comes just before a call that Pi waits for, so no other work starts in between.
+                while self._answer(line) == "sync":
+                    line = self._stdio.lines.get(timeout=FOLLOW_SECONDS)
 
     def _next_line(self) -> bytes | None:
         lines, library = self._stdio.lines, self._memory.library
@@ -48,14 +50,20 @@ class Server:
                 release_memory()
                 return lines.get()
 
-    def _answer(self, line: bytes) -> None:
+    def _answer(self, line: bytes | None) -> object:
+        """Returns the call's method."""
+        if line is None:
+            os._exit(0)  # the cache survives any end, and the worker's children end with it
+        if not line.strip():
+            return None
         try:
             raw = _decode(line)
         except Error as error:
             self._send(Reply(VERSION, None, error=Failure(error.code, str(error))))
-            return
+            return None
         id = raw.get("id")
         self._reply(id if isinstance(id, int) else None, lambda: self._memory.answer(_request(raw)))
+        return raw.get("method")
 
     def _reply(self, id: int | None, work: Callable[[], object]) -> None:
         """Send what `work` gives, or if that is still being worked out, send it when it is."""
