@@ -148,15 +148,11 @@ def test_without_the_embedder_it_ranks_by_terms_and_fetches_nothing(monkeypatch,
     session, _ = project_facts()
     session.compact()
     session.user("Which column was missing when the migration failed?")
-    calls = [
-        {"method": "sync", "entries": session.entries, "after": None},
-        {"method": "project", "waitMs": 1000},
-        {"method": "report", "topic": "status"},
-    ]
-    lines = "".join(json.dumps({"v": 1, "id": 1, "leaf": session.leaf, **call}) + "\n" for call in calls)
-    output = subprocess.run([*CLI, "worker"], input=lines, capture_output=True, text=True, check=True).stdout
-    assert "ledger_ref" in output
-    assert "terms alone" in output
+    with subprocess.Popen([*CLI, "worker"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        worker = Worker(process)
+        worker.sync(session)
+        assert "ledger_ref" in str(worker.call("project", session.leaf, waitMs=10_000))
+        assert "terms alone" in worker.call("report", session.leaf, topic="status")["result"]["text"]
     assert list(tmp_path.iterdir()) == []
 
 

@@ -12,16 +12,17 @@ from pathlib import Path
 import numpy as np
 
 from deploy.image import HARDENED
+from deploy.shell import Stop
 from pi_session_memory.cli.opening import cache_of
 from verify.bench.sessions import PROJECTS, real_sessions
 from verify.bench.speed_cache import Kept
 from verify.bench.speed_rig import LONG, Delays, Run, Worker, first_request, pi_alone, progress, timed
 from verify.harness import container
-from verify.harness.pi import until
+from verify.harness.pi import Pi, PiError, until
 from verify.harness.provider import Provider
 
 REST_SECONDS = 1.5
-WARM_SECONDS = 20  # a cache that takes longer to be complete is being rebuilt
+WARM_SECONDS = 60  # a cache that takes longer to be complete is being rebuilt
 _COPY = "import shutil, sys; shutil.copyfileobj(sys.stdin.buffer, open(sys.argv[1], 'wb'))"
 
 
@@ -55,7 +56,7 @@ def warm(worker: Worker, projects: Sequence[Kept], run: Run, questions: Sequence
             others = project.count + len(starts)
             with Provider(run) as provider, worker.pi(provider, project.home) as pi:
                 pi.prompt("ok")
-                until(lambda: progress(pi, others).vectors, "a warm cache", WARM_SECONDS)  # noqa: B023
+                _require_warm(pi, others)
                 delays = run.delays(pi)
                 print(f"  {f'{project.count:,} sessions, {project.megabytes:.0f} MB':42}{delays}")
                 until(lambda: progress(pi, others).vectors, "the vectors", LONG)  # noqa: B023
@@ -109,6 +110,13 @@ def _copy_to_volume(worker: Worker, project: Kept, volume: str) -> None:
     argv = ["podman", *HARDENED, "--volume", f"{volume}:/cache", "--entrypoint", "python", worker.image]
     with file.open("rb") as data:
         subprocess.run([*argv, "-c", _COPY, f"/cache/{file.name}"], stdin=data, check=True)
+
+
+def _require_warm(pi: Pi, others: int) -> None:
+    try:
+        until(lambda: progress(pi, others).vectors, "a warm cache", WARM_SECONDS)
+    except PiError:
+        raise Stop(f"the cache is not warm; is the worker built from this code?\n{pi.command('/memory')}") from None
 
 
 def _start(worker: Worker, project: Kept, question: str) -> tuple[float, bool]:
