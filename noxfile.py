@@ -62,11 +62,11 @@ def chaos(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Our figures beside their baselines: `-- FOLDER [recall|speed|speed:NAME,NAME|laya ...]`."""
+    """Our figures beside their baselines: `-- FOLDER [recall|replay|reminders|keep|speed[:NAME,NAME]|laya ...]`."""
     folder, *parts = session.posargs or session.error("name the question set: ./nox -s bench -- FOLDER")
-    for part in parts or ["recall", "speed", "laya"]:
+    for part in parts or ["recall", "replay", "reminders", "keep", "speed", "laya"]:
         name, *chosen = part.replace(":", ",").split(",")
-        modules(session, laya=name in ("speed", "laya"))("verify", "bench", folder, name, *chosen)
+        modules(session, laya=name in ("keep", "speed", "laya"))("verify", "bench", folder, name, *chosen)
 
 
 @nox.session

@@ -47,7 +47,10 @@ export function loadConfig(): { config: Config; problem?: string } {
 		for (const [key, value] of Object.entries(readObject(path))) {
 			const rule = Object.hasOwn(RULES, key) ? RULES[key as keyof Config] : undefined;
 			if (rule?.[1](value)) Object.assign(config, { [key]: value });
-			else
+			else if (key === "scope") {
+				config.scope = "session"; // a slip must not widen what is read
+				problems.push(`"scope" must be ${rule?.[0]}, so it is taken as "session"`);
+			} else
 				problems.push(rule ? `"${key}" must be ${rule[0]}, so it has its default` : `"${key}" is not a known key`);
 		}
 	} catch (error) {

@@ -44,14 +44,13 @@ def demo_command() -> None:
 
 @cli.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("part", type=click.Choice(["recall", "speed", "laya"]))
+@click.argument("part", type=click.Choice(["recall", "replay", "reminders", "keep", "speed", "laya"]))
 @click.argument("names", nargs=-1)
 def bench(folder: Path, part: str, names: tuple[str, ...]) -> None:
-    """One part of the benchmarks, on the question set in FOLDER. NAMES choose among the parts of `speed`."""
+    """One part of the benchmarks. FOLDER holds `recall/` and `projects/`. NAMES choose among the parts of `speed`."""
+    given = {"recall": [folder], "speed": [folder, *names], "laya": []}.get(part, [folder / "projects"])
     try:
-        importlib.import_module(f"verify.bench.{part.replace('laya', 'engine')}").main(
-            *([] if part == "laya" else [folder, *names])
-        )
+        importlib.import_module(f"verify.bench.{'engine' if part == 'laya' else part}").main(*given)
     except UnavailableError as error:
         say(f"Skipped {part}: {error}")
 
