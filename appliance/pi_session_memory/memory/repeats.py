@@ -148,13 +148,17 @@ def _words(term: Term) -> tuple[float, float]:
 
 
 def _clauses(view: View, table: Statements) -> list[tuple[int, Clause]]:
-    """Newest first, each with the number of its passage. Of a long message only the ends are read."""
+    """Newest first, each with the number of its passage. Of a long message only the ends are read.
+
+    An answer through a question tool is a choice within one task, in the tool's words.
+    """
     shelf, rows = view.shelf, table.rows
     found: list[tuple[int, Clause]] = []
     copies: Counter[tuple[Term, ...]] = Counter()
     for nth in np.argsort(shelf.time[rows], kind="stable")[::-1].tolist():
         passage = table.passages[nth]
-        if TYPED_CHARS < shelf.offset[passage.row] + passage.span[0] < shelf.chars[passage.row] - TYPED_CHARS:
+        start = shelf.offset[passage.row] + passage.span[0]
+        if not shelf.prompt[passage.row] or TYPED_CHARS < start < shelf.chars[passage.row] - TYPED_CHARS:
             continue
         text = passage.text
         own = [sentence for sentence in reversed(_sentences(view.text(passage.row))) if sentence in text]
