@@ -118,7 +118,7 @@ def _term_columns(
     rarity, weights = survey.rarity, survey.rarity / survey.rarity.sum()
     return {
         "terms": np.vecdot(own, weights),
-        "rarity": np.vecdot(own, rarity),
+        "rarity": np.vecdot(own, rarity * [word_count([term]) for term in survey.query.terms]),
         "rarest": (own * rarity).max(axis=1),
         "terms_near": np.vecdot(near, weights),
         "subject_near": np.vecdot(near, weights * [term in survey.query.subject for term in survey.query.terms]),
@@ -209,7 +209,6 @@ def _of_the_query(survey: Survey, found: Columns) -> dict[str, float]:
     return {
         "best_cosine": found["cosine"].max(),
         "best_terms": found["terms_near"].max(),
-        "subject_words": word_count(query.subject),
         "unfamiliar_share": unfamiliar,
         "unfamiliar_by_size": unfamiliar * size,  # a word that a short history lacks says little
         "history_size": size,

@@ -19,6 +19,7 @@ from pi_session_memory.recall.marks import mark
 from pi_session_memory.recall.query import Query, parse
 from pi_session_memory.recall.ranker import Model, Ranker
 from pi_session_memory.recall.updates import last_words, later_value, successors
+from pi_session_memory.text.conversation import asks
 
 OPEN_SESSION = 0.7  # added to a score, which doubles the odds: the open session outranks the others
 PROMPT_PAGES = 40  # the latest of the user's, which a working set compares with each other
@@ -54,7 +55,10 @@ def rank(query: Query, within: Sequence[Scope], ranker: Ranker) -> Ranking:
         return Ranking(within, found, ranker.terms_alone, np.zeros(0, np.float32))
     model = ranker.model_for(found.features)
     ours = [passage.view.shelf.live for passage in found.passages]
-    favour = 0.0 if all(ours) else OPEN_SESSION * np.array(ours, np.float32)
+    favour = OPEN_SESSION * np.array(ours, np.float32) * (not all(ours))
+    for nth in np.flatnonzero(found.in_context & (found.features["kind"] == Kind.USER)).tolist():
+        if asks(found.passages[nth].text):  # the same question, asked before, is the best match and no answer
+            favour[nth] = -np.inf
     return Ranking(within, found, model, model.probabilities(found.features, favour))
 
 

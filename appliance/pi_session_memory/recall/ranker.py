@@ -18,7 +18,7 @@ from pi_session_memory.recall.features import Columns
 FITTED = Path(__file__).with_name("fitted.json")
 USUAL_COSINE = 0.15  # stands in for a missing one
 
-_COUNTS = ("chars", "event_chars", "offset", "pages_to_turn_end", "rank", "repeats", "subject_words")
+_COUNTS = ("chars", "event_chars", "offset", "pages_to_turn_end", "rank", "repeats")
 _KINDS = (Kind.INTERIM, Kind.SUMMARY, Kind.RESULT, Kind.FILE, Kind.COMMAND, Kind.EDIT, Kind.CALL)
 _LONGEST = 20_000  # a count past this says no more
 
