@@ -6,13 +6,15 @@ import random
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 from building import Session
 from processes import Faults, under
 
 from pi_session_memory.history.reader import read_branch
+from pi_session_memory.notes.gates.judge import Judge
+from pi_session_memory.notes.gates.questions import Keep
 from verify.harness.pi import until
 
 KILLS = int(os.environ.get("KILLS", "8"))  # `./nox -s chaos` asks for 200
@@ -37,7 +39,7 @@ def wreak(running, faults, killed, stop):
     faults.set()
 
 
-def test_pi_finishes_every_prompt_and_no_note_is_doubled_orphaned_or_lost(pi, laya, home, tmp_path):
+def test_pi_finishes_every_prompt_and_no_note_is_doubled_orphaned_or_lost(pi, laya, home, tmp_path, monkeypatch):
     for thing in THINGS:  # so that the cache is being filled too
         earlier = Session(thing, cwd=home / "project")
         for n in range(100):
@@ -77,5 +79,10 @@ def test_pi_finishes_every_prompt_and_no_note_is_doubled_orphaned_or_lost(pi, la
     assert branch.ledger.skipped == 0
     notes = list(branch.ledger.notes.values())
     assert all(note.quote in branch.get(note.sources[0]).text for note in notes)
-    assert [note.text for note in notes if note.text in RULES] == RULES
+    for name, value in laya.items():
+        monkeypatch.setenv(name, value)
+    with closing(Judge()) as undisturbed:
+        kept = [rule for rule in RULES if undisturbed.judge(Keep(rule)).accepted]
+    assert len(kept) >= 3
+    assert [note.text for note in notes if note.text in RULES] == kept
     assert len({(note.sources, note.quote) for note in notes}) == len(notes)
