@@ -8,7 +8,7 @@ from building import START, Session
 from recalling import added, embedder, indexed, library_of  # noqa: F401
 
 from pi_session_memory.memory.earlier_sessions import wishes
-from verify.bench import wishes as bench
+from verify.bench import replay as bench
 
 DAY = 86_400
 TASKS = ["Tidy the billing imports", "Rename the avatar helper", "Speed up the invoice printer"]

@@ -48,9 +48,11 @@ def demo_command() -> None:
 @click.argument("names", nargs=-1)
 def bench(folder: Path, part: str, names: tuple[str, ...]) -> None:
     """One part of the benchmarks. FOLDER holds `recall/` and `projects/`. NAMES choose among the parts of `speed`."""
-    given = {"recall": [folder], "speed": [folder, *names], "laya": []}.get(part, [folder / "projects"])
+    given: dict[str, list[object]] = {"recall": [folder], "speed": [folder, *names], "laya": []}
     try:
-        importlib.import_module(f"verify.bench.{'engine' if part == 'laya' else part}").main(*given)
+        importlib.import_module(f"verify.bench.{'engine' if part == 'laya' else part}").main(
+            *given.get(part, [folder / "projects"])
+        )
     except UnavailableError as error:
         say(f"Skipped {part}: {error}")
 

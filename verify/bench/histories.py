@@ -16,7 +16,7 @@ from deploy import ROOT
 from pi_session_memory.errors import ModelError, RequestError
 from pi_session_memory.history.reader import read_branch
 from pi_session_memory.index.archive import SessionFile
-from pi_session_memory.index.embedding import Load
+from pi_session_memory.index.chooser import Load
 from pi_session_memory.index.library import Library
 from pi_session_memory.models.embedder import Embedder, Language, Vector, load_embedder
 

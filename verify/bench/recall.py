@@ -14,7 +14,7 @@ from pi_session_memory.memory.limits import FULL
 from pi_session_memory.recall.ranker import Ranker
 from verify.bench.baselines import Baselines
 from verify.bench.fit import examples, fit
-from verify.bench.histories import History, Question, histories
+from verify.bench.histories import History, Question, histories, remembering
 
 OURS, TERMS = "pi-session-memory", "no embedder"
 
@@ -41,10 +41,9 @@ def ask(history: History, ranker: Ranker) -> Iterable[Outcome]:
         return text_of(block(library, prompt, FULL.block, everything=True, ranker=ranker).pieces)
 
     with history.library() as library, history.library(vectors=False) as terms_alone:
-        assert library.embedding.embedder is not None
-        english = library.embedding.embedder.language == "english"
-        group = "other languages" if not english else "projects" if history.is_project else "sessions"
-        baselines = Baselines(history.files, library.embedding.embedder)
+        language = library.embedding.wanted
+        group = "other languages" if language != "english" else "projects" if history.is_project else "sessions"
+        baselines = Baselines(history.files, remembering(language))
         for question in history.questions:
             prompt = question.prompt
             blocks = {OURS: ours(library, prompt), TERMS: ours(terms_alone, prompt)}

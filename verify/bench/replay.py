@@ -1,4 +1,4 @@
-"""How often a rule that the user gave in two sessions is in the request before they give it again."""
+"""What `replay` adds for each prompt, and how often it holds a rule that the user is about to give a third time."""
 
 import json
 from collections import defaultdict
@@ -25,7 +25,7 @@ class Given(NamedTuple):
 
 def main(folder: Path) -> None:
     """`folder` is a project, or holds some. Each has `sessions/`, and a `statements.jsonl` that names the rules."""
-    print(f"{'project':14}{'rules':>7}{'repeats':>9}{'by rule':>9}{'working set alone':>19}{'its size':>10}")
+    print("project         rules  repeats  by rule  working set alone  its size  all, a prompt  with a block")
     for labels in sorted([*folder.glob("statements.jsonl"), *folder.glob("*/statements.jsonl")]):
         with opened(str(labels.parent / "sessions"), ranking=True) as library:
             rules, run = _rules(library, labels), replay_all(library)
@@ -34,7 +34,9 @@ def main(folder: Path) -> None:
         shares = [f"{mean(map(mean, some.values())):.0%}" if some else "-" for some in (hits, alone)]
         size = sum(len(it.text) for it in sets) / max(1, len(sets))
         count = sum(map(len, hits.values()))
-        print(f"{labels.parent.name:14}{len(hits):7}{count:9}{shares[0]:>9}{shares[1]:>19}{size:10,.0f}")
+        added, blocks = sum(len(it.text) for it in run.additions), sum(it.kind == "block" for it in run.additions)
+        cost = f"{size:10,.0f}{added / max(1, run.prompts):15,.0f}{blocks / max(1, run.prompts):14.0%}"
+        print(f"{labels.parent.name:14}{len(hits):7}{count:9}{shares[0]:>9}{shares[1]:>19}{cost}")
         for rule, some in hits.items():
             print(f"  {sum(some)} of {len(some)}: {rule}", flush=True)
     print("Model-labelled rules. A hit needs the labelled words of an earlier session's statement, with its id.")
