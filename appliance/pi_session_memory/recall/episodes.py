@@ -64,15 +64,17 @@ def episode(view: View, row: int, keys: set[int], again: Places) -> Episode | No
     if error is None or (failure.action.verb != "run" and failure.action.outcome != "failed"):
         return None
     found, past = Episode(view, row, error, failure), None
-    rows = _results(view, _pages(view, row).stop, min(row + MOST_ROWS, int(shelf.bounds[shelf.session[row] + 1])))
-    view.pages(rows)  # in one query
-    for at in rows:
-        step = _step(view, at)
-        if not view.allowed[row : at + 1].all() or FORGOTTEN in step.action.target:
+    stop = min(row + MOST_ROWS, int(shelf.bounds[shelf.session[row] + 1]))
+    for at in _results(view, _pages(view, row).stop, stop, others=failure.action.verb != "run"):
+        if not view.allowed[row : at + 1].all():
             return None
-        retry = _is_retry(step.action, failure.action, error)
-        if not retry and not _changes_something(step.action):
+        action = view.page(at).body.event.action  # only to decide: what is shown of it passes through the view
+        retry = action is not None and _is_retry(action, failure.action, error)
+        if not retry and not (action and _changes_something(action)):
             continue
+        step = _step(view, at)
+        if FORGOTTEN in step.action.target:
+            return None
         output, ended = _output(view, step), replace(found, ending=step, solved=True)
         if again.searchsorted(output.start) < again.searchsorted(output.stop):
             return replace(ended, solved=False) if retry else found
@@ -93,10 +95,10 @@ def is_clean(view: View, step: Step) -> bool:
     return not any(errors_in(page.body.event) for page in view.pages(sorted(rows)))
 
 
-def _results(view: View, start: int, stop: int) -> list[int]:
-    """The first row of each result of a command, an edit or a tool that we do not know."""
+def _results(view: View, start: int, stop: int, *, others: bool = False) -> list[int]:
+    """The first row of each result of a command or an edit, and with `others` of any tool but a read."""
     shelf, rows = view.shelf, slice(start, stop)
-    kinds = (shelf.kind[rows] == Kind.OUTPUT) | (shelf.kind[rows] == Kind.RESULT)
+    kinds = (shelf.kind[rows] == Kind.OUTPUT) | (others & (shelf.kind[rows] == Kind.RESULT))
     receipts = (shelf.kind[rows] == Kind.INERT) & (shelf.outcome[rows] > 0)
     found: list[int] = (start + np.flatnonzero((kinds | receipts) & (shelf.offset[rows] == 0)))[:MOST_STEPS].tolist()
     return found

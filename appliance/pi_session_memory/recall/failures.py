@@ -1,6 +1,7 @@
 """The earlier times that the project met an error, and which of them are worth telling."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -14,13 +15,31 @@ from pi_session_memory.recall.lint_rules import said_of_rule
 from pi_session_memory.recall.retelling import code_fix, error_item, explanation, remedy, step_item
 from pi_session_memory.text.errors import ErrorLine
 
-NEWEST, OLDEST = 5, 2  # of the failures that match, so many are followed up
+NEWEST, OLDEST = 4, 2  # of the failures that match, at most so many are followed up
 MOST_TRIES = 3
 MOST_RULES = 3
 SEQUEL_ROWS = 12
 NEXT_RESULT = 3  # rows: a reply, its call and the result
 
 Groups = list[list[Item]]  # each goes in whole or not at all, and none without the first
+
+
+class Past:
+    """The failures that hold one of `keys`. Each is followed up only when it is asked for."""
+
+    def __init__(self, keys: set[int], views: Sequence[View], end: int) -> None:
+        self.hits = {view: _holding(view, keys, end) for view in views if keys}
+        some = [(view, row) for view, rows in self.hits.items() if len(rows) for row in _promising(view, rows)]
+        self._some = sorted(some, key=lambda pair: (pair[0].shelf.time[pair[1]], pair[1]), reverse=True)
+        self.episode = cache(lambda view, row: episode(view, row, keys, self.hits[view]))
+
+    def newest(self) -> Iterator[Episode]:
+        some = self._some[:NEWEST] + self._some[NEWEST:][-OLDEST:]
+        return filter(None, (self.episode(*pair) for pair in some))
+
+    def oldest_solved(self) -> Iterator[Episode]:
+        found = (self.episode(*pair) for pair in self._some[::-1][:OLDEST])
+        return (it for it in found if it and it.solved and not it.is_in_sight)
 
 
 def what_followed(errors: Sequence[ErrorLine], views: Sequence[View], end: int) -> list[Groups]:
@@ -35,49 +54,36 @@ def what_followed(errors: Sequence[ErrorLine], views: Sequence[View], end: int) 
 
 def _for_rule(error: ErrorLine, views: Sequence[View], end: int) -> Groups:
     """The best words on it, the latest edit that satisfied it, and any more words."""
-    keys = {error.cause}
-    mended = [it for it in _episodes({view: _holding(view, keys, end) for view in views}, keys) if it.solved]
-    if any(it.is_in_sight for it in mended):
+    past = Past({error.cause}, views, end)
+    latest = next((it for it in islice(past.newest(), OLDEST) if it.solved), None)
+    if latest and latest.is_in_sight:
         return []
-    explained = [item for it in reversed(mended) for item in explanation(it, strictly=True)]
-    said = [*explained[:1], *said_of_rule(error, views)]
-    return [[item] for item in (*said[:1], *islice(filter(None, map(code_fix, mended)), 1), *said[1:])]
+    explained = (item for it in past.oldest_solved() for item in explanation(it, strictly=True))
+    said = [*islice(explained, 1), *said_of_rule(error, views)]
+    return [[item] for item in (*said[:1], latest and code_fix(latest), *said[1:]) if item]
 
 
 def _what_was_done(errors: Sequence[ErrorLine], views: Sequence[View], end: int) -> Groups:
     """The strictest match that tells something decides. Nothing, if the model can see the remedy."""
-    rerun: Groups = []  # passed with no change that we can see, and with no word on why
-    unsolved: Groups = []
-    for way, mark in (("same", "the same error"), ("alike", "a like error"), ("cause", "a like error")):
-        keys = {getattr(error, way) for error in errors} - {0}
-        hits = {view: _holding(view, keys, end) for view in views}
-        found = list(_episodes(hits, keys))
-        mended = [it for it in found if it.solved]
-        if any(it.is_in_sight for it in mended):
-            return []
-        if telling := [it for it in mended if it.changed or explanation(it)]:
-            return _solved(telling[0], next(filter(explanation, reversed(telling)), telling[0]), mark)
-        if way == "same" and mended:
-            rerun = _solved(mended[0], mended[0], mark)
-        elif way == "same" and (past := [it for it in found if not it.is_in_sight]):
-            unsolved = _unsolved(past[0], hits[past[0].view], keys)
-    return rerun or unsolved
+    pasts = [Past({getattr(error, way) for error in errors} - {0}, views, end) for way in ("same", "alike", "cause")]
+    for past in pasts:
+        for it in (it for it in past.newest() if it.solved):
+            if it.is_in_sight:
+                return []
+            if it.changed or explanation(it):
+                first = next(filter(explanation, past.oldest_solved()), it)
+                return _solved(it, first, "the same error" if past is pasts[0] else "a like error")
+    found = [it for it in pasts[0].newest() if not it.is_in_sight]
+    if rerun := next((it for it in found if it.solved), None):  # with no change that we can see, and no word on why
+        return _solved(rerun, rerun, "the same error")
+    return _unsolved(found[0], pasts[0]) if found else []
 
 
 def _holding(view: View, keys: set[int], end: int) -> Places:
-    shelf, rows = view.shelf, np.unique(np.concatenate([np.zeros(0, np.intp), *map(view.holding, keys)]))
+    shelf, rows = view.shelf, np.unique(np.concatenate([view.holding(key) for key in keys]))
     results = (shelf.kind[rows] == Kind.OUTPUT) | (shelf.kind[rows] == Kind.RESULT)
     found: Places = rows[results & (shelf.position[rows] < end) if shelf.live else results]
     return found
-
-
-def _episodes(hits: dict[View, Places], keys: set[int]) -> Iterator[Episode]:
-    """Newest first."""
-    some = [(view, row) for view, rows in hits.items() for row in _promising(view, rows)]
-    some.sort(key=lambda pair: (pair[0].shelf.time[pair[1]], pair[1]), reverse=True)
-    for view, row in some[:NEWEST] + some[NEWEST:][-OLDEST:]:
-        if found := episode(view, row, keys, hits[view]):
-            yield found
 
 
 def _promising(view: View, rows: Places) -> set[int]:
@@ -100,12 +106,12 @@ def _solved(latest: Episode, first: Episode, mark: str) -> Groups:
     return groups + said[1:] + more[1:]
 
 
-def _unsolved(last: Episode, hits: Places, keys: set[int]) -> Groups:
+def _unsolved(last: Episode, past: Past) -> Groups:
     """The tries that ended in the same error, what was run in their place, and what the assistant made of it."""
-    view, tries = last.view, list[Item]()
+    view, hits, tries = last.view, past.hits[last.view], list[Item]()
     session = hits[(view.shelf.session[hits] == view.shelf.session[last.row]) & (hits <= last.row)]
     for row in session[-MOST_TRIES - 1 :].tolist():
-        if (it := episode(view, row, keys, hits)) and it.ending and not it.solved and it.changed:
+        if (it := past.episode(view, row)) and it.ending and not it.solved and it.changed:
             steps = it.steps[-1:] if it.is_repeat else [it.ending]
             tries += [step_item(it, step, "tried in vain: the same error followed", it.ending) for step in steps]
     # Another use of the same program, straight away, is most likely a way around.

@@ -1,6 +1,7 @@
 """The files and folders that a text names."""
 
 import re
+from functools import lru_cache
 
 from pi_session_memory.text.own_words import statements
 from pi_session_memory.text.terms import term_id
@@ -21,6 +22,7 @@ def named_paths(text: str) -> list[str]:
     return [path for found in _NAMED.findall(text) if _steps(path := found.rstrip("."))]
 
 
+@lru_cache(maxsize=256)
 def typed_paths(message: str) -> list[str]:
     """Those in the user's own sentences. A long message, or one that names many, is a plan or a paste."""
     if len(message) > TYPED_CHARS or not 0 < len({*named_paths(message)}) <= MOST_PATHS:
