@@ -62,7 +62,7 @@ def chaos(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Our figures beside their baselines: `-- FOLDER [recall|speed|speed:NAME,NAME|laya ...]`."""
+    """Our figures beside their baselines: `-- FOLDER [recall|reminders|speed|speed:NAME,NAME|laya ...]`."""
     folder, *parts = session.posargs or session.error("name the question set: ./nox -s bench -- FOLDER")
     for part in parts or ["recall", "speed", "laya"]:
         name, *chosen = part.replace(":", ",").split(",")

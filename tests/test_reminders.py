@@ -4,6 +4,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from building import START, Session, cli
@@ -11,6 +12,7 @@ from recalling import added, embedder, follow, indexed, library_of  # noqa: F401
 
 from pi_session_memory.memory.forgetting import forget
 from pi_session_memory.memory.replay import replay
+from verify.bench import reminders as bench
 
 ERROR = "E4107 ledger handle is not initialised"
 FIX = "LEDGER_INIT=1 ./ledger sync"
@@ -342,3 +344,16 @@ def test_no_command_output_or_path_is_too_odd_to_read(library_of):
     library = library_of(session, old)
     texts = [it.text for _, it in replay(library, library.branch) if it.kind == "reminder"]
     assert 0 < max(map(len, texts)) <= 1_000
+
+
+def test_the_benchmark_scores_labelled_projects_and_opens_no_other(tmp_path, capsys):
+    old, session = earlier(), working()
+    first, *_ = solve(old)
+    met, repeated = (run(session, "./ledger sync", ERROR, 1) for _ in range(2))
+    for it in (old, session):
+        it.save(tmp_path / "books" / "sessions")
+    labels = [{"entry": id, "solved_before": id != first, "answer": [WHY]} for id in (first, met, repeated)]
+    (tmp_path / "books" / "failures.jsonl").write_text("\n".join(map(json.dumps, labels)))
+    (tmp_path / "unlabelled" / "sessions").mkdir(parents=True)  # opening it would fail
+    bench.main(tmp_path)
+    assert re.findall(r"\d+ of \d+", capsys.readouterr().out) == ["1 of 2", "0 of 1", "1 of 5"] * 2

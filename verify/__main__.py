@@ -44,7 +44,7 @@ def demo_command() -> None:
 
 @cli.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("part", type=click.Choice(["recall", "wishes", "speed", "laya"]))
+@click.argument("part", type=click.Choice(["recall", "reminders", "wishes", "speed", "laya"]))
 @click.argument("names", nargs=-1)
 def bench(folder: Path, part: str, names: tuple[str, ...]) -> None:
     """One part of the benchmarks, on the question set in FOLDER. NAMES choose among the parts of `speed`."""

@@ -41,6 +41,7 @@ def replayed(sessions: Path) -> tuple[dict[str, Replayed], int]:
     """The reminders by anchor, and the number of tool results. An entry that a fork repeats counts once."""
     reminders, results = dict[str, Replayed](), set[str]()
     with opened(str(sessions)) as library:
+        library.embedding.close()  # reminders need no vectors, so nothing is to wait for them
         for branch in each_session(library):
             own = {entry.id: entry.key for entry in branch.entries if entry.role == "toolResult"}
             own = {id: key for id, key in own.items() if key not in results}

@@ -1,8 +1,7 @@
 """The earlier times that the project met an error, and which of them are worth telling."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -31,7 +30,12 @@ class Past:
         self.hits = {view: _holding(view, keys, end) for view in views if keys}
         some = [(view, row) for view, rows in self.hits.items() if len(rows) for row in _promising(view, rows)]
         self._some = sorted(some, key=lambda pair: (pair[0].shelf.time[pair[1]], pair[1]), reverse=True)
-        self.episode = cache(lambda view, row: episode(view, row, keys, self.hits[view]))
+        self._keys, self._followed = keys, dict[tuple[View, int], Episode | None]()
+
+    def episode(self, view: View, row: int) -> Episode | None:
+        if (view, row) not in self._followed:
+            self._followed[view, row] = episode(view, row, self._keys, self.hits[view])
+        return self._followed[view, row]
 
     def newest(self) -> Iterator[Episode]:
         some = self._some[:NEWEST] + self._some[NEWEST:][-OLDEST:]
@@ -70,12 +74,11 @@ def _what_was_done(errors: Sequence[ErrorLine], views: Sequence[View], end: int)
         for it in (it for it in past.newest() if it.solved):
             if it.is_in_sight:
                 return []
-            if it.changed or explanation(it):
-                first = next(filter(explanation, past.oldest_solved()), it)
-                return _solved(it, first, "the same error" if past is pasts[0] else "a like error")
+            if (said := explanation(it)) or it.changed:
+                return _solved(it, said, past, "the same error" if past is pasts[0] else "a like error")
     found = [it for it in pasts[0].newest() if not it.is_in_sight]
     if rerun := next((it for it in found if it.solved), None):  # with no change that we can see, and no word on why
-        return _solved(rerun, rerun, "the same error")
+        return _solved(rerun, [], pasts[0], "the same error")
     return _unsolved(found[0], pasts[0]) if found else []
 
 
@@ -96,14 +99,15 @@ def _promising(view: View, rows: Places) -> set[int]:
     return {*first[:OLDEST].tolist(), *last[-NEWEST:].tolist()}
 
 
-def _solved(latest: Episode, first: Episode, mark: str) -> Groups:
+def _solved(latest: Episode, said: list[Item], past: Past, mark: str) -> Groups:
     """The latest remedy, since things change, and the first explanation, since later ones take the cause as known."""
-    (done, *more), said = remedy(latest), [[item] for item in explanation(latest)]
-    groups = [[error_item(latest, mark), *done], *said[:1], *more[:1]]
-    if first is not latest:
-        (best, *rest), (done, *_) = explanation(first), remedy(first)
-        groups += [[best], *([item] for item in rest[:1]), done]
-    return groups + said[1:] + more[1:]
+    (done, *more), words = remedy(latest), [[item] for item in said]
+    groups = [[error_item(latest, mark), *done], *words[:1], *more[:1]]
+    for first in takewhile(lambda it: it is not latest, past.oldest_solved()):
+        if explained := explanation(first):
+            groups += [*([item] for item in explained[:2]), remedy(first)[0]]
+            break
+    return groups + words[1:] + more[1:]
 
 
 def _unsolved(last: Episode, past: Past) -> Groups:

@@ -1,6 +1,5 @@
 """An episode as items: the error, what was done about it, and what the assistant said of it."""
 
-from functools import lru_cache
 from itertools import takewhile
 from operator import eq
 
@@ -70,7 +69,6 @@ def step_item(episode: Episode, step: Step, mark: str, witness: Step | None = No
     return marked(excerpt(view, call, text.strip(), 0, 0), mark, [view.ref((witness or step).row).source])
 
 
-@lru_cache(maxsize=16)
 def explanation(episode: Episode, *, strictly: bool = False) -> list[Item]:
     """The best first. Words count by their terms, and unless `strictly`, by coming just before or after a try."""
     view, shelf = episode.view, episode.view.shelf
