@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from deploy.shell import say
 from verify.checks.report import Report
 from verify.harness.pi import Options, Pi, until
 from verify.harness.provider import Provider
@@ -87,4 +88,5 @@ def check(report: Report, cases: list[Case], home: Path, env: Mapping[str, str])
             added = "\n".join(memory_texts(pi.prompt(case.prompt)))
             misses = "; ".join(case.misses(added))
             report.check(not misses, f"{case.name}: {case.right}", f"{misses}\n{added}")
+        say("\n".join(re.findall(r"^(?:Laya|Trusted gates): .*", pi.command("/memory status"), re.MULTILINE)))
         report.check(not pi.warnings and not pi.errors, "Pi shows no warning", [*pi.warnings, *pi.errors])
