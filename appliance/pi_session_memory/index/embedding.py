@@ -34,14 +34,16 @@ class Embedding(Chooser):
     def __init__(self, load: Load, calm: threading.Event) -> None:
         """Work pauses while `calm` is clear."""
         super().__init__(load)
-        self._calm = calm
+        self._calm, self._niceness = calm, 0
         self._plans: dict[bool, _Plan] = {}  # by whether the shelf is live, as are the vectors
         self._vectors: dict[bool, Vectors] = {}
         self._urgent: list[tuple[_Plan, int]] = []
         self._running: list[bool] = []  # for each job under way, whether it is urgent
         self._threads = [threading.Thread(target=self._work, name="embedding", daemon=True) for _ in range(THREADS)]
 
-    def start(self) -> None:
+    def start(self, *, politely: bool = False) -> None:
+        """`politely` is at a low priority, for where nobody waits."""
+        self._niceness = NICENESS * politely
         self._threads.append(threading.Thread(target=self._follow_language, name="embedder", daemon=True))
         for thread in self._threads:
             thread.start()
@@ -110,9 +112,9 @@ class Embedding(Chooser):
         return len(self._urgent) + sum(jobs) if self.embedder else 0
 
     def _work(self) -> None:
-        if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
+        if self._niceness and sys.platform == "linux":  # elsewhere a priority belongs to the whole process
             with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), NICENESS)
+                os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), self._niceness)
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._closed or (self.is_loaded and self._waiting()))

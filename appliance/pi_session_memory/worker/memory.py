@@ -43,7 +43,7 @@ Answer = msgspec.Struct | Future[msgspec.Struct]  # slow work answers later, fro
 class Memory:
     def __init__(self) -> None:
         self.library = Library(load_embedder)
-        self.library.embedding.start()
+        self.library.embedding.start(politely=True)
         self._branch = self.library.branch
         self._filing, self._judging = Filing(self.library), Judging(self.library)
         self._last: list[Addition] = []
