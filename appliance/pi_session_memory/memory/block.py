@@ -60,19 +60,21 @@ def block(
     if not any((scope.view.counted & ~scope.in_context)[: scope.end].any() for scope in within):
         return _result(pack, now, "nothing has been compacted away yet, and no other session may be read")
 
-    ranking = rank(parse(prompt, library.embedding), within, ranker)
+    ranking = rank(parse(prompt, library.embedding), within, ranker, strict=True)
     found, model, probabilities = ranking.candidates, ranking.model, ranking.probabilities
     if not found.passages:
         return _result(pack, now, "nothing out of context matches the prompt")
     # What the model can already see keeps its share of the probability, so asking again digs up nothing worse.
     worthy = by_worth(probabilities, found.features["chars"], model.price * (1 + THRIFT * spent))
-    new = [nth for nth in worthy if not found.in_context[nth] and not pack.is_shown(item_of(found.passages[nth]))]
+    context = "\0".join(found.passages[nth].text for nth in worthy if found.in_context[nth])
+    unseen = (nth for nth in worthy if not found.in_context[nth])
+    new = [nth for nth in unseen if not pack.is_shown(item_of(found.passages[nth]), context)]
     chance, bar = float(probabilities[new].sum()), 1 - (1 - model.bar) / (1 + THRIFT * spent / 4)
     if chance < bar:
         seen = float(probabilities[worthy].sum()) - chance > chance
         cause = "the model can already see the best matches" if seen else "the history is unlikely to help"
-        unseen = [nth for nth in np.argsort(-probabilities).tolist() if not found.in_context[nth]]
-        return _result(pack, now, f"{cause} (probability {chance:.2f}, needs {bar:.2f})", _misses(ranking, unseen, now))
+        best = [nth for nth in np.argsort(-probabilities).tolist() if not found.in_context[nth]]
+        return _result(pack, now, f"{cause} (probability {chance:.2f}, needs {bar:.2f})", _misses(ranking, best, now))
 
     def group(nth: int) -> list[Item]:
         return [] if pack.repeats(item_of(found.passages[nth])) else ranking.group(nth)

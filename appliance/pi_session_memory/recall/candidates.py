@@ -39,6 +39,7 @@ class Evidence(msgspec.Struct, frozen=True):
     turn_cosine: Floats
     turn_terms: Floats
     session_cosine: Floats
+    on_subject: Flags  # by turn
     holding: list[Places]  # for each term, the rows that hold it
     rows: Places  # the candidates, in order
 
@@ -87,9 +88,13 @@ def _evidence(query: Query, scope: Scope, holding: list[Places], weights: Floats
     view, shelf = scope.view, scope.view.shelf
     terms, turn_terms = np.zeros(len(shelf), np.float32), np.zeros(len(shelf.turn_starts), np.float32)
     session_cosine = np.full(len(shelf.segments), NO_VECTOR, np.float32)
-    for rows, weight in zip(holding, weights, strict=True):
+    on_subject = np.zeros(len(turn_terms), np.bool_)
+    for term, rows, weight in zip(query.terms, holding, weights, strict=True):
+        turns = shelf.turn[rows]
         terms[rows] += weight
-        turn_terms[shelf.turn[rows]] += weight  # an index that repeats is added to once
+        turn_terms[turns] += weight  # an index that repeats is added to once
+        if term in query.subject:
+            on_subject[turns] = True
     if query.vector is None:
         cosine = np.full(len(shelf), NO_VECTOR, np.float32)
     else:
@@ -97,7 +102,9 @@ def _evidence(query: Query, scope: Scope, holding: list[Places], weights: Floats
         cosine[scope.end :] = NO_VECTOR
     turn_cosine = np.maximum.reduceat(cosine, shelf.turn_starts)
     np.maximum.at(session_cosine, shelf.session[shelf.turn_starts], turn_cosine)
-    return Evidence(scope, cosine, terms, turn_cosine, turn_terms, session_cosine, holding, np.zeros(0, np.intp))
+    return Evidence(
+        scope, cosine, terms, turn_cosine, turn_terms, session_cosine, on_subject, holding, np.zeros(0, np.intp)
+    )
 
 
 def _with_candidates(found: list[Evidence]) -> list[Evidence]:

@@ -27,12 +27,13 @@ LARGEST_HISTORY = 15_000  # pages; the ranker has seen no larger one
 Numbers = NDArray[Any]
 Columns = dict[str, Numbers]
 
-_NO_FEATURES = ("view", "row", "number", "vector", "digest", "session", "time", "in_context", "rough")
+_NO_FEATURES = ("view", "row", "number", "vector", "digest", "session", "time", "in_context", "on_subject", "rough")
 
 
 class Candidates(msgspec.Struct, frozen=True):
     passages: list[Passage]  # one for each distinct text
     in_context: Flags
+    on_subject: Flags  # whether its turn holds a term of the query's subject
     vectors: Floats
     features: Columns
 
@@ -40,7 +41,7 @@ class Candidates(msgspec.Struct, frozen=True):
 def candidates(survey: Survey) -> Candidates:
     parts = [_columns(survey, evidence, number) for number, evidence in enumerate(survey.evidence)]
     if not any(len(part["row"]) for part in parts):
-        return Candidates([], np.zeros(0, np.bool_), np.zeros((0, DIMENSIONS), np.float32), {})
+        return Candidates([], np.zeros(0, np.bool_), np.zeros(0, np.bool_), np.zeros((0, DIMENSIONS), np.float32), {})
     every = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     chosen = _shortlist(every)
     found = {name: values[chosen] for name, values in every.items()}
@@ -49,7 +50,7 @@ def candidates(survey: Survey) -> Candidates:
     places = zip(*(found[name].tolist() for name in ("view", "row", "number")), strict=True)
     passages = [Passage(survey.evidence[view].scope.view, row, number) for view, row, number in places]
     features = {name: values for name, values in found.items() if name not in _NO_FEATURES}
-    return Candidates(passages, found["in_context"], found["vector"], features)
+    return Candidates(passages, found["in_context"], found["on_subject"], found["vector"], features)
 
 
 def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
@@ -76,6 +77,7 @@ def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
         "session": 2 * sessions + view_number,
         "time": shelf.time[rows],
         "in_context": evidence.scope.in_context[rows],
+        "on_subject": evidence.on_subject[turns],
         "cosine": cosine,
         "cosine_before": _shifted(cosine, sequence, 1, NO_VECTOR),
         "page_cosine": evidence.cosine[rows],

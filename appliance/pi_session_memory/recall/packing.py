@@ -29,8 +29,8 @@ class Pack:
         self._terms: list[set[str]] = []
         self._labels: set[str] = set()
 
-    def is_shown(self, item: Item) -> bool:
-        return len(item.text) >= SHORTEST_REPEAT and escape(item.text) in self._shown
+    def is_shown(self, item: Item, context: str = "") -> bool:
+        return len(item.text) >= SHORTEST_REPEAT and (escape(item.text) in self._shown or item.text in context)
 
     def repeats(self, item: Item) -> bool:
         own = set(terms(item.text))

@@ -10,7 +10,7 @@ from pi_session_memory.history.events import Entry
 from pi_session_memory.index.library import Library
 from pi_session_memory.index.passages import PROSE, Kind
 from pi_session_memory.index.vectors import Floats
-from pi_session_memory.index.view import Passage
+from pi_session_memory.index.view import Flags, Passage
 from pi_session_memory.recall.candidates import Scope, survey
 from pi_session_memory.recall.exchanges import exchange
 from pi_session_memory.recall.features import Candidates, candidates
@@ -19,9 +19,11 @@ from pi_session_memory.recall.marks import mark
 from pi_session_memory.recall.query import Query, parse
 from pi_session_memory.recall.ranker import Model, Ranker
 from pi_session_memory.recall.updates import last_words, later_value, successors
-from pi_session_memory.text.conversation import asks
+from pi_session_memory.text.conversation import asks, subject
 
 OPEN_SESSION = 0.7  # added to a score, which doubles the odds: the open session outranks the others
+UNRELATED = 0.25  # a cosine below this is chance
+FILLER_CHARS = 40
 PROMPT_PAGES = 40  # the latest of the user's, which a working set compares with each other
 
 
@@ -49,16 +51,16 @@ def scopes(library: Library, cue: Sequence[Entry] = (), *, everything: bool = Fa
     return found
 
 
-def rank(query: Query, within: Sequence[Scope], ranker: Ranker) -> Ranking:
+def rank(query: Query, within: Sequence[Scope], ranker: Ranker, *, strict: bool = False) -> Ranking:
+    """With `strict`, what cannot help gets no share of the probability."""
     found = candidates(survey(query, within if query.terms else []))
     if not found.passages:
         return Ranking(within, found, ranker.terms_alone, np.zeros(0, np.float32))
     model = ranker.model_for(found.features)
     ours = [passage.view.shelf.live for passage in found.passages]
     favour = OPEN_SESSION * np.array(ours, np.float32) * (not all(ours))
-    for nth in np.flatnonzero(found.in_context & (found.features["kind"] == Kind.USER)).tolist():
-        if asks(found.passages[nth].text):  # the same question, asked before, is the best match and no answer
-            favour[nth] = -np.inf
+    if strict:
+        favour[_no_help(found)] = -np.inf
     return Ranking(within, found, model, model.probabilities(found.features, favour))
 
 
@@ -90,3 +92,14 @@ def prepare(library: Library, text: str, seconds: float | None, *, rounds: int =
             pages = shelf.page[rows]
             wanted.append((shelf, pages[evidence.scope.view.vectors.lacks(pages)].tolist()))
         embedding.hurry(wanted, deadline and max(0.0, deadline - time.monotonic()))
+
+
+def _no_help(found: Candidates) -> Flags:
+    """What ranks only for the company that it keeps, and the same question when it was just asked before."""
+    kinds = found.features["kind"]
+    useless: Flags = ~found.on_subject & (found.features["turn_cosine"] < UNRELATED)
+    for nth in np.flatnonzero(np.isin(kinds, (Kind.REPLY, Kind.INTERIM)) & (found.features["chars"] <= FILLER_CHARS)):
+        useless[nth] |= not subject(found.passages[nth].text)
+    for nth in np.flatnonzero(found.in_context & (kinds == Kind.USER)):
+        useless[nth] |= asks(found.passages[nth].text)
+    return useless

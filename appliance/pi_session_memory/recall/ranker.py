@@ -17,6 +17,7 @@ from pi_session_memory.recall.features import Columns
 
 FITTED = Path(__file__).with_name("fitted.json")
 USUAL_COSINE = 0.15  # stands in for a missing one
+CLEAR_LEAD = 0.5  # of the query's rarity
 
 _COUNTS = ("chars", "event_chars", "offset", "pages_to_turn_end", "rank", "repeats")
 _KINDS = (Kind.INTERIM, Kind.SUMMARY, Kind.RESULT, Kind.FILE, Kind.COMMAND, Kind.EDIT, Kind.CALL)
@@ -48,10 +49,12 @@ class Ranker(msgspec.Struct, frozen=True, rename="camel"):
 
 
 def has_vectors(features: Columns) -> bool:
-    """Whether most of the prose among the candidates has one, and so has the query."""
+    """Whether the query and most of the prose have them, and the terms do not point clearly at text that has none."""
+    lacking, terms = features["cosine"] == NO_VECTOR, features["terms"]
+    if terms[lacking].max(initial=0) > terms[~lacking].max(initial=0) + CLEAR_LEAD:
+        return False
     prose = group_of(features["kind"]) < 2
-    cosines = features["cosine"][prose] if prose.any() else features["cosine"]
-    return bool((cosines != NO_VECTOR).mean() >= 0.5)
+    return bool((lacking[prose] if prose.any() else lacking).mean() <= 0.5)
 
 
 def inputs(features: Columns) -> Columns:
