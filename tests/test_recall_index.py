@@ -112,6 +112,13 @@ def test_an_embedder_that_does_not_load_leaves_the_terms(error):
         assert "heron" in found(library, "staging bucket").text
 
 
+def test_nobody_waits_for_an_embedder_that_was_never_started():
+    with closing(Library(lambda language: english(), project_facts()[0].branch())) as library:
+        assert library.embedding.wait(0)
+        library.complete()
+        assert "heron" in found(library, "staging bucket").text
+
+
 def test_a_stored_vector_is_close_to_the_embedders_own(library_of):
     view = library_of(project_facts()[0], embedder=english()).views()[-1]
     stored = view.passages(view.shelf.embeddable.tolist())

@@ -85,6 +85,8 @@ class Embedding(Chooser):
 
     def wait(self, seconds: float | None, until: Callable[[], bool] = lambda: False) -> bool:
         """Until the embedder is loaded, and all is embedded or `until` holds. Whether that came in time."""
+        if not self._threads[0].is_alive():  # not started, so nothing will come
+            return True
         with self._changed:
             return self._changed.wait_for(
                 lambda: self._closed or (self.is_loaded and (until() or not self.backlog())), seconds
