@@ -10,6 +10,8 @@ from building import START, Session
 from recalling import store
 
 from pi_session_memory.history.project import Project
+from pi_session_memory.index import reading, segment
+from pi_session_memory.index.archive import SessionFile
 from pi_session_memory.index.library import Library
 from pi_session_memory.index.segment import ROW
 from pi_session_memory.memory.forgetting import forget
@@ -86,3 +88,30 @@ def test_the_cache_equals_a_rebuild(tmp_path, seed):
             with library_in(tmp_path / f"fresh{step}", project) as fresh:
                 store(fresh, sorted(folder.iterdir()))
                 assert contents(library) == contents(fresh), step
+
+
+def test_a_file_that_could_not_be_read_is_asked_for_again(tmp_path):
+    session = Session("other")
+    session.turn("amber")
+    path = session.save(tmp_path)
+    file = SessionFile(str(path), path.stat().st_size, path.stat().st_mtime_ns // 10**6)
+    with library_in(tmp_path / "cache", Project()) as library:
+        (wanted,) = library.archive.scan([file], Project())
+        library.archive.put(wanted, None, "cannot be read (EMFILE)")
+        store(library, [path])
+        assert len(library.stored().holding(term_id("amber"))) == 1
+
+
+def test_a_session_that_breaks_the_indexer_costs_no_other(tmp_path, monkeypatch):
+    def row(branch, *rest):
+        assert branch.session_id != "poison"
+        return segment.row(branch, *rest)
+
+    monkeypatch.setattr(reading, "row", row)
+    sessions = [Session("sound"), Session("poison")]
+    for session in sessions:
+        session.turn("amber")
+    with library_in(tmp_path / "cache", Project()) as library:
+        store(library, [session.save(tmp_path) for session in sessions])
+        assert len(library.stored().holding(term_id("amber"))) == 1
+        assert sum("AssertionError" in it.problem for it in library.stored().shelf.segments) == 1

@@ -100,8 +100,8 @@ class Archive:
         with self._guarded():
             if self._is_current(store.segment(path)):  # another process was quicker
                 self._finish(store, path, None)
-            elif data is None:
-                self._finish(store, path, unread(segment, problem))
+            elif data is None:  # with no stamp, since the cause may pass while the file stays the same
+                self._finish(store, path, unread(Segment(path=path), problem))
             elif self._second and self._can_give(len(data)):
                 self._given[path] = self._second.read(segment, data, self._project)
             else:

@@ -33,10 +33,16 @@ class Read(NamedTuple):
 def read_session(segment: Segment, data: bytes, project: Project, pause: Callable[[], object] = lambda: None) -> Read:
     """`segment` says which file it is. `pause` is called between small steps."""
     try:
-        branch = read_branch(Path(segment.path).name, file=io.BytesIO(data), pause=pause)
-        visibility = Visibility(branch, project)
+        return _read(segment, data, project, pause)
     except Error as error:
         return unread(segment, str(error))
+    except Exception as error:  # or one session would keep all older ones out, at every try
+        return unread(segment, f"{Path(segment.path).name} could not be indexed ({type(error).__name__})")
+
+
+def _read(segment: Segment, data: bytes, project: Project, pause: Callable[[], object]) -> Read:
+    branch = read_branch(Path(segment.path).name, file=io.BytesIO(data), pause=pause)
+    visibility = Visibility(branch, project)
     found, pages = [], []
     for entry in (visibility.entry(entry) for entry in branch.entries if is_indexed(branch, entry)):
         for page in (page for number in range(len(entry.events)) for page in cut(entry, number)):
