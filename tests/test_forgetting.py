@@ -13,8 +13,9 @@ from pi_session_memory.errors import LimitError, NotFoundError, RequestError
 from pi_session_memory.history import edits
 from pi_session_memory.history.project import dump_project
 from pi_session_memory.index.archive import SessionFile
-from pi_session_memory.memory import forgetting, pins
+from pi_session_memory.memory import forgetting, pins, sharing
 from pi_session_memory.memory.hydration import hydrate
+from pi_session_memory.memory.limits import FULL
 from pi_session_memory.memory.review import review
 from pi_session_memory.memory.search import search
 
@@ -306,6 +307,17 @@ def test_pins_are_refused_once_they_would_not_all_fit(library_of):
     assert "already pinned" in pin(library, "A " * 500)
     with pytest.raises(LimitError, match="forget one first"):
         pin(library, "c " * 400)
+
+
+def test_the_pins_of_two_linked_projects_do_not_overfill_a_block(library_of):
+    session = Session()
+    session.record("projection", kind="workingSet", anchorId=session.user("Hi"), pieces=[{"text": "x", "sources": []}])
+    session.user("thanks")
+    library, former = library_of(session), library_of(Session())
+    for letter, holder in zip("abcd", [library, library, former, former], strict=True):
+        pin(holder, f"{letter} " * 500)
+    changed(library, sharing.link(library.project, "/former", former.project))
+    assert 3_000 < len(added(library)["block"]) <= FULL.block
 
 
 def test_a_pin_goes_in_when_the_allowance_is_spent(library_of):

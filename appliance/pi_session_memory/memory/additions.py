@@ -7,7 +7,7 @@ from pi_session_memory.history.records import Piece, Projection, sources_of
 from pi_session_memory.history.refs import PIN, Ref
 from pi_session_memory.index.library import Library
 from pi_session_memory.memory.block import Recall, block
-from pi_session_memory.memory.limits import SMALLEST, limits_for
+from pi_session_memory.memory.limits import FULL, SMALLEST, limits_for
 from pi_session_memory.memory.pins import pinned
 from pi_session_memory.memory.reminder import reminder
 from pi_session_memory.memory.working_set import after_compaction, at_start
@@ -85,6 +85,8 @@ def _room(branch: Branch, window: int | None, used: int) -> tuple[int, str]:
 def _for_prompt(library: Library, cue: Cue, limit: int, reason: str, shown: list[Piece], spent: float) -> Recall:
     sent = set(sources_of(shown))
     pins = [pin for pin in pinned(library.visibility) if pin.ref.source not in sent]
+    while size(render(pins, 0)) > FULL.block:  # as after a relink; the rest go with the next prompt
+        pins.pop()
     if limit < max(SMALLEST, cost(pins, 0) + SMALLEST // 2):  # only a pin goes in past the limits
         return Recall(render(pins, library.now), "" if pins else reason)
     text = library.visibility.text(cue.text)
