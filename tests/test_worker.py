@@ -6,6 +6,7 @@ import random
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -212,3 +213,15 @@ def test_a_cache_that_breaks_under_a_call_costs_only_the_other_sessions_and_is_r
     assert ("heron" in reply["result"]["text"], reply["rescan"]) == (True, True)
     worker.fill(cache, path)
     assert "osprey" in worker.found("bucket", session.leaf)
+
+
+@pytest.mark.parametrize("part", ["index.pages.passages", "worker.memory.Memory.get_ready"])
+def test_it_outlives_a_failure_between_two_calls(embedder_folder, part):
+    main = "from pi_session_memory.cli import main; import pi_session_memory.worker.memory"
+    argv = [sys.executable, "-c", f"{main}; pi_session_memory.{part} = None; main()", "worker"]
+    session, _ = project_facts()
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        worker = Worker(process)
+        worker.sync(session)
+        assert any(line.startswith(b"TypeError") for line in process.stderr)
+        assert worker.call("report", session.leaf, topic="notes")["result"]["text"] == "No notes yet."

@@ -5,9 +5,9 @@ import json
 import os
 import queue
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 import msgspec
@@ -39,14 +39,16 @@ class Server:
 
     def _next_line(self) -> bytes | None:
         lines, library = self._stdio.lines, self._memory.library
-        while lines.empty() and library.step():
-            pass
+        with _only_logged():
+            while lines.empty() and library.step():
+                pass
         while True:
             busy = self._memory.is_busy
             with suppress(queue.Empty):
                 return lines.get(timeout=REST_SECONDS)
             if not busy:
-                self._memory.get_ready()
+                with _only_logged():
+                    self._memory.get_ready()
                 release_memory()
                 return lines.get()
 
@@ -82,6 +84,15 @@ class Server:
 
     def _send(self, reply: Reply) -> None:
         self._stdio.write(json.dumps(msgspec.to_builtins(reply), separators=(",", ":")).encode())
+
+
+@contextmanager
+def _only_logged() -> Iterator[None]:
+    """For work that no call waits for. A new worker would meet the same failure."""
+    try:
+        yield
+    except Exception as error:
+        log_failure(type(error), error.__traceback__)
 
 
 def _decode(line: bytes) -> dict[str, object]:
