@@ -49,6 +49,10 @@ export class Connection {
 		// Its own process group keeps Ctrl-C from it; it never runs in, or imports from, the user's project.
 		const env = { ...process.env, PYTHONSAFEPATH: "1" };
 		this.child = spawn(command, args, { cwd: getAgentDir(), env, detached: true });
+		if (!this.child.stdin) {
+			this.child.on("error", () => {}); // with no listener, it would end Pi
+			throw new WorkerError("exited", `${command} cannot be run: too many files are open`);
+		}
 		let lacksPackage = false;
 		this.child.stdin.on("error", () => {}); // the exit that follows says more than EPIPE
 		createInterface(this.child.stdout).on("line", (line) => this.receive(line));

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import time
 import venv
@@ -10,6 +11,8 @@ import pytest
 from building import Session, blocks, memory_texts, project_facts
 from processes import HUNG, Faults, alive, under
 
+from deploy import ROOT
+from deploy.node import NODE
 from verify.harness.pi import until
 
 QUESTION = "Which column was missing when the migration failed?"
@@ -224,3 +227,15 @@ def test_status_and_doctor_show_the_worker_and_call_no_provider(pi, provider):
     assert "ok   projection" in running.command("/memory doctor")
     assert "/memory help lists" in running.command("/memory nonsense")
     assert provider.requests == running.warnings == []
+
+
+def test_a_worker_that_finds_no_free_file_handle_does_not_end_the_process():
+    script = """
+        import { openSync } from "node:fs";
+        import { Connection } from "./pi-extension/connection.ts";
+        try { for (;;) openSync("/dev/null"); } catch {}
+        try { new Connection({ argv: ["true"] }); } catch (error) { console.log(error.message); }
+    """
+    argv = ["sh", "-c", 'ulimit -n 2000; exec "$@"', "sh", *NODE, "--input-type=module", "-e", script]
+    done = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert (done.returncode, "too many files are open" in done.stdout) == (0, True), done.stderr
