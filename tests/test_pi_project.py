@@ -405,3 +405,17 @@ def test_clear_deletes_the_cache_and_keeps_pins_and_the_next_session_builds_it_a
     running.new()
     indexed(running, 2)
     assert VALUE in found(running)
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_a_change_of_provider_leaves_no_heading_over_nothing(pi, earlier, pinned):
+    earlier(FACT, provider="mock")
+    running = pi(providers=("mock", "other"))
+    indexed(running, 1)
+    if pinned:
+        running.command("/memory pin Never push to main.")
+    assert "From other sessions" in running.prompt("hello").text
+    running.use_model("m", "other")
+    sent = running.prompt("hello again").text
+    assert "From other sessions" not in sent
+    assert ("Earlier text (id" in sent, "Never push to main." in sent) == (pinned, pinned)

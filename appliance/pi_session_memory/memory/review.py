@@ -4,8 +4,10 @@ from pi_session_memory.history.events import Entry
 from pi_session_memory.history.records import Piece, Projection, text_of
 from pi_session_memory.history.refs import PIN, Ref
 from pi_session_memory.history.visibility import FORGOTTEN
+from pi_session_memory.history.wrapper import OPENING
 from pi_session_memory.index.library import Library
 from pi_session_memory.memory.lookup import matches
+from pi_session_memory.memory.working_set import OTHER_SESSIONS
 from pi_session_memory.recall.rendering import escape, excerpts
 
 
@@ -16,7 +18,10 @@ def review(library: Library, entry: Entry) -> str:
     if not isinstance(entry.record, Projection):
         return ""
     pieces = [kept for piece in entry.record.pieces if (kept := _piece(library, piece))]
-    return text_of(pieces) if entry.record.kind == "workingSet" or any(piece.sources for piece in pieces) else ""
+    left = {Ref.parse(piece.sources[0]).session for piece in pieces if piece.sources}
+    if pieces and pieces[0].text == f"{OPENING}{OTHER_SESSIONS}\n" and left <= {PIN}:
+        return text_of([Piece(OPENING, []), *pieces[1:]]) if left else ""
+    return text_of(pieces) if left or entry.record.kind == "workingSet" else ""
 
 
 def _piece(library: Library, piece: Piece) -> Piece | None:
