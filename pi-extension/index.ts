@@ -42,5 +42,5 @@ export default function sessionMemory(pi: ExtensionAPI): void {
 	registerCommand(pi, current);
 	registerSetup(pi, current);
 	registerTools(pi, current);
-	registerRenderers(pi);
+	registerRenderers(pi, () => (memory?.closed ? undefined : memory));
 }

@@ -184,7 +184,7 @@ export class Memory {
 		return !obstacle;
 	}
 
-	private get terms(): Terms {
+	get terms(): Terms {
 		return { revision: this.project.file.stored.revision ?? 0, provider: this.provider };
 	}
 

@@ -14,6 +14,7 @@ interface Stored {
 	revision?: number;
 	folders?: string[];
 	pins?: unknown[];
+	forgotten?: { time?: number }[];
 	restored?: string[];
 }
 

@@ -39,6 +39,8 @@ export class Replay {
 	private removals = 0;
 	private readonly places = new Places();
 	private readonly replies = new Map<string, Saved>();
+	/** For each of our entries, how many removals the branch had before it. */
+	private readonly removalsAt = new Map<string, number>();
 	private reviewed = { under: "", texts: new Map<string, string | null>() };
 
 	add(entry: SessionEntry): void {
@@ -47,6 +49,7 @@ export class Replay {
 		const data = stored<Projection>(entry, "projection");
 		const message = entry.type === "message" ? entry.message : undefined;
 		this.places.add(entry);
+		if (entry.type === "custom") this.removalsAt.set(id, removals);
 		if (entry.type === "compaction" || stored(entry, "clearing")) this.projections = [];
 		if (entry.type === "compaction" || stored(entry, "pin")) this.hasPast = true;
 		if (entry.type === "compaction" || message?.role === "user") this.fresh = "prompt";
@@ -114,6 +117,20 @@ export class Replay {
 		);
 	}
 
+	/** Whether nothing was removed on the branch after this entry of ours. */
+	isUntouched(id: string): boolean {
+		return this.removalsAt.get(id) === this.removals;
+	}
+
+	/** What the user may see of an addition: no provider limits that. Empty while it lacks a review that is due. */
+	shown(id: string, data: Projection, terms: Terms): string {
+		const saved = { id, removals: this.removalsAt.get(id) ?? -1, revision: data.revision };
+		if (this.stands(saved, terms)) return textOf(data);
+		// Drawing under other terms, as while the user cycles through models, must not drop the reviews.
+		const left = this.reviewed.under === this.under(terms) ? this.reviewed.texts.get(id) : undefined;
+		return left === null ? textOf(data) : (left ?? "");
+	}
+
 	private accept(review: Review): void {
 		const texts = this.textsUnder(review);
 		for (const [id, text] of Object.entries(review.texts ?? {}))
@@ -134,8 +151,12 @@ export class Replay {
 		return removals === this.removals && revision === (now.revision ?? 0) && (!provider || provider === now.provider);
 	}
 
-	private textsUnder({ revision, provider }: Terms): Map<string, string | null> {
-		const under = `${this.removals} ${revision} ${provider}`;
+	private under({ revision, provider }: Terms): string {
+		return `${this.removals} ${revision} ${provider}`;
+	}
+
+	private textsUnder(terms: Terms): Map<string, string | null> {
+		const under = this.under(terms);
 		if (under !== this.reviewed.under) this.reviewed = { under, texts: new Map() };
 		return this.reviewed.texts;
 	}
