@@ -1,11 +1,10 @@
 /** `/memory` and its subcommands. */
 
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { basename, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { loadConfig, ownPath } from "./config.ts";
+import { expandHome, loadConfig, ownPath } from "./config.ts";
 import { hostChecks } from "./launch.ts";
 import { dropCache, hasRunIn } from "./library.ts";
 import type { Memory } from "./memory.ts";
@@ -162,10 +161,7 @@ function choosing(topic: Topic): Run {
 }
 
 async function relink(memory: Memory, typed: string, ctx: ExtensionContext): Promise<string> {
-	const path = resolve(
-		ctx.cwd,
-		typed.replace(/^(["'])(.*)\1$/, "$2").replace(/^~(?=\/)/, () => homedir()),
-	);
+	const path = resolve(ctx.cwd, expandHome(typed.replace(/^(["'])(.*)\1$/, "$2")));
 	if (existsSync(path)) throw new Error(`${path} still exists, so it is a project of its own`);
 	const { folder, key, text: other } = Project.former(path);
 	await memory.library?.listed;

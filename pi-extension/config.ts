@@ -1,6 +1,7 @@
 /** The user's config.json. It is only ever read, and only from Pi's agent folder: it names a command to run. */
 
 import { readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 
@@ -38,6 +39,8 @@ const RULES: Record<keyof Config, Rule> = {
 };
 
 export const ownPath = (name: string): string => join(getAgentDir(), "pi-session-memory", name);
+
+export const expandHome = (path: string): string => path.replace(/^~(?=\/)/, () => homedir());
 
 export function loadConfig(): { config: Config; problem?: string } {
 	const path = ownPath("config.json");

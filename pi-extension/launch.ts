@@ -3,9 +3,8 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { Config } from "./config.ts";
+import { type Config, expandHome } from "./config.ts";
 import { localPython, localRecord, outdated } from "./installed.ts";
 
 export interface Launch {
@@ -27,7 +26,7 @@ export const volumeOf = (projectKey: string) => `pi-session-memory-${projectKey}
 export const image = () => process.env.PI_SESSION_MEMORY_IMAGE || "localhost/pi-session-memory:latest";
 
 function python(named: string): Launch {
-	const path = named.replace(/^~(?=\/)/, () => homedir());
+	const path = expandHome(named);
 	const argv = [path, "-m", "pi_session_memory", "worker"];
 	return { argv, interpreter: true, outdated: path === localPython() ? outdated(localRecord()) : undefined };
 }

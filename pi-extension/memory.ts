@@ -1,11 +1,10 @@
 /** Memory for one Pi session. After `close`, its `pi` and `ctx` throw when touched, so late work checks first. */
 
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Branch } from "./branch.ts";
-import { type Config, loadConfig } from "./config.ts";
+import { type Config, expandHome, loadConfig } from "./config.ts";
 import { WorkerError, within } from "./connection.ts";
 import { askToShare } from "./consent.ts";
 import { log } from "./diagnostics.ts";
@@ -221,13 +220,7 @@ export class Memory {
 
 	/** Without the edited files that no longer exist, which the worker cannot see. */
 	private present({ pieces, ...rest }: Projection): Projection {
-		const exists = (path: string) =>
-			existsSync(
-				resolve(
-					this.ctx.cwd,
-					path.replace(/^@?~(?=\/)|^@/, (it) => (it === "@" ? "" : homedir())),
-				),
-			);
+		const exists = (path: string) => existsSync(resolve(this.ctx.cwd, expandHome(path.replace(/^@/, ""))));
 		return {
 			...rest,
 			pieces: pieces.filter(({ path }) => !path || exists(path)).map(({ text, sources }) => ({ text, sources })),

@@ -77,10 +77,10 @@ def progress(items: Iterable[T], label: str, count: int | None = None) -> "Progr
 
 def each_session(library: Library) -> Iterator[Branch]:
     """Opens each session of a folder in turn, oldest first. A file is open already."""
-    if library.archive is None or library.archive.shelf is None:
+    if (shelf := library.stored_shelf) is None:
         yield library.branch
         return
-    for segment in library.archive.shelf.segments:
+    for segment in shelf.segments:
         if not segment.problem:
             library.open(branch_of(segment.path))
             yield library.branch

@@ -9,7 +9,6 @@ from msgspec import Meta
 from pi_session_memory.text.own_words import NOTE_CHARS as NOTE_CHARS
 
 PREFIX = "pi-session-memory."
-SCHEMA_VERSION = 1
 MAX_SUPPORTS = 6
 
 Fingerprint = Annotated[str, Meta(pattern=r"^\d{1,9}-\d{1,9}-[0-9a-f]{16}$")]

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from pi_session_memory.history.cleaning import Cleaner
+from pi_session_memory.history.cleaning import Cleaner, well_formed
 from pi_session_memory.history.events import Action, Event, Side, Verb
 from pi_session_memory.history.shell import hides_status, split_folder
 
@@ -65,7 +65,7 @@ def _sides(leaves: list[tuple[str, str]]) -> Iterator[tuple[Side, str]]:
 def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _leaves(key.encode("utf-8", "replace").decode(), item)
+            yield from _leaves(well_formed(key), item)
     elif isinstance(value, list):
         for item in value:
             yield from _leaves(name, item)

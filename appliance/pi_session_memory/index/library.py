@@ -94,7 +94,7 @@ class Library:
 
     def reading(self, work: Callable[[], T]) -> T:
         """What `work` gives; without the stored sessions, if their cache fails under it."""
-        shelf = self.archive.shelf if self.archive else None
+        shelf = self.stored_shelf
         try:
             return work()
         except FAILURES:
@@ -110,6 +110,10 @@ class Library:
         return self.branch.entries[-1].time if self.branch.entries else 0.0
 
     @property
+    def stored_shelf(self) -> Shelf | None:
+        return self.archive.shelf if self.archive else None
+
+    @property
     def visibility(self) -> Visibility:
         secrets = self._secrets
         if not (self._seen and self._seen[1] is secrets and self._seen[0].is_current(self.project, self.provider)):
@@ -118,12 +122,10 @@ class Library:
 
     def views(self) -> list[View]:
         """The stored sessions, if there are any, then the open one."""
-        shelf = self.archive.shelf if self.archive else None
-        return [*([self._view(shelf)] if shelf is not None else []), self._view(self.live.shelf())]
+        return [*filter(None, [self.stored()]), self._view(self.live.shelf())]
 
     def stored(self) -> View | None:
-        shelf = self.archive.shelf if self.archive else None
-        return None if shelf is None else self._view(shelf)
+        return None if (shelf := self.stored_shelf) is None else self._view(shelf)
 
     def close(self) -> None:
         self.embedding.close()

@@ -51,12 +51,10 @@ def _read(segment: Segment, data: bytes, project: Project, pause: Callable[[], o
             pages.append(page)
     rows, (providers, seen) = np.array(found, ROW), audiences(branch)
     rows["seen"] = seen[rows["position"]]
-    times = rows["time"] if found else np.zeros(1)
     described = replace(
         segment,
         id=branch.session_id or Path(segment.path).stem,
-        started=float(times.min()),
-        ended=float(times.max()),
+        started=float(rows["time"].min()) if found else 0.0,
         folder=branch.folder,
         providers=providers,
         kept=kept(visibility),

@@ -60,7 +60,6 @@ class Segment(msgspec.Struct, frozen=True):
     stamp: str = ""  # changes when its file does
     revision: int = 0  # of the project's file, when it was read
     started: float = 0.0
-    ended: float = 0.0
     providers: list[str] = []
     kept: list[Kept] = []
     secrets: list[str] = []

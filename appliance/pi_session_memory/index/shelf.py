@@ -52,6 +52,9 @@ class Shelf:
     def __len__(self) -> int:
         return len(self.page)
 
+    def rows_of(self, session: int) -> slice:
+        return slice(*self.bounds[session : session + 2].tolist())
+
     def rows_at(self, session: int, position: int) -> range:
         """The rows of one entry."""
         start, end = self.bounds[session : session + 2].tolist()
@@ -61,6 +64,11 @@ class Shelf:
     def rows_in_turn(self, turn: int) -> range:
         starts = [*self.turn_starts[turn : turn + 2].tolist(), len(self), len(self)]
         return range(starts[0], starts[1])
+
+    @cached_property
+    def retells(self) -> NDArray[Any]:
+        """Whether each row is of a note or a summary, which may say in other words what was removed."""
+        return np.isin(self.kind, (Kind.NOTE, Kind.SUMMARY), kind="sort")
 
     @cached_property
     def embeddable(self) -> NDArray[Any]:

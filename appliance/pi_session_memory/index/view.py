@@ -172,7 +172,7 @@ class View:
         if not shelf.live:
             return np.zeros(len(shelf), np.bool_)
         held: Flags = shelf.position >= branch.context_start
-        for row in np.flatnonzero((shelf.kind == Kind.NOTE) | (shelf.kind == Kind.SUMMARY)).tolist():
+        for row in np.flatnonzero(shelf.retells).tolist():
             entry = branch.entries[shelf.position[row]]
             note = branch.ledger.notes.get(entry.id)
             held[row] = all(map(branch.in_context, filter(None, map(branch.get, note.sources)) if note else [entry]))
@@ -195,7 +195,7 @@ class View:
 
     def _open_rows(self) -> Flags:
         allowed, shelf = self._not_forgotten(), self.shelf
-        for row in np.flatnonzero((shelf.kind == Kind.NOTE) | (shelf.kind == Kind.SUMMARY)).tolist():
+        for row in np.flatnonzero(shelf.retells).tolist():
             allowed[row] &= not self.visibility.hides(self.visibility.branch.entries[shelf.position[row]])
         return allowed
 
@@ -205,11 +205,11 @@ class View:
         own = [digest(entry.key) for entry in branch.received if entry.events]
         allowed = self._not_forgotten() & (shelf.time < until) & ~np.isin(shelf.key, own)
         for number, segment in enumerate(shelf.segments):
-            rows = slice(*shelf.bounds[number : number + 2].tolist())
+            rows = shelf.rows_of(number)
             if segment.id == branch.session_id:
                 allowed[rows] = False
             if segment.revision != visibility.project.revision:  # until it is read again, these may retell anything
-                allowed[rows] &= (shelf.kind[rows] != Kind.NOTE) & (shelf.kind[rows] != Kind.SUMMARY)
+                allowed[rows] &= ~shelf.retells[rows]
             if (bit := visibility.audience(segment.providers)) is not None:
                 seen = (shelf.seen[rows] & bit) != 0
                 if (allowed[rows] & ~seen).any():

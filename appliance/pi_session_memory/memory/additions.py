@@ -34,12 +34,10 @@ def additions(library: Library, cues: list[Cue], window: int | None, selected: d
                 recall = Recall(at_start(library, limits.opening, shown))
             case "compaction":
                 recall = Recall(after_compaction(library, cue, limits.working_set, selected))
+            case "result" if room < SMALLEST:
+                recall = Recall([], reason)
             case "result":
-                anchor, recall = (
-                    reminder(library, cue, min(room, limits.reminder), shown)
-                    if room >= SMALLEST
-                    else (anchor, Recall([], reason))
-                )
+                anchor, recall = reminder(library, cue, min(room, limits.reminder), shown)
             case "prompt":
                 recall = _for_prompt(library, cue, min(room, limits.block), reason, shown, used / limits.allowance)
         projection = _projection(library, cue, anchor.id, recall.pieces)
@@ -75,16 +73,13 @@ def _room(branch: Branch, window: int | None, used: int) -> tuple[int, str]:
     left = limits_for(window).allowance - used
     # A character is rarely more than a token, so this leaves most of the free room to the reply.
     free = (window - context_tokens(branch.entries, len(branch.entries))) // 2 if window else left
-    return (
-        (free, "the context window is nearly full")
-        if free < left
-        else (left, "the allowance is spent until the next compaction")
-    )
+    if free < left:
+        return free, "the context window is nearly full"
+    return left, "the allowance is spent until the next compaction"
 
 
 def _for_prompt(library: Library, cue: Cue, limit: int, reason: str, shown: list[Piece], spent: float) -> Recall:
-    sent = set(sources_of(shown))
-    pins = [pin for pin in pinned(library.visibility) if pin.ref.source not in sent]
+    pins = pinned(library.visibility, shown)
     while size(render(pins, 0)) > FULL.block:  # as after a relink; the rest go with the next prompt
         pins.pop()
     if limit < max(SMALLEST, cost(pins, 0) + SMALLEST // 2):  # only a pin goes in past the limits

@@ -49,7 +49,7 @@ def forget(library: Library, typed: str, time: float) -> tuple[Forgetting | None
     forgotten = [*(it for it in project.forgotten if it.id != gone.id), gone]
     restored = [id for id in project.restored if id != gone.id]
     project = revised(replace(project, pins=left, forgotten=forgotten, restored=restored), time)
-    if gone.id.startswith(PIN):
+    if Ref.parse(gone.id).session == PIN:
         return None, Change(project, f"Forgot {gone.id}. Pin it again to bring it back.")
     what = f"{gone.id}, and every verbatim repeat of it," if is_id else "that text, wherever it occurs"
     lines = [
@@ -76,7 +76,7 @@ def unforget(library: Library, typed: str, time: float) -> Change:
         raise RequestError(f"that could be any of {', '.join(ids[:5])}")
     others = [gone for gone in project.forgotten if gone.id not in ids]
     project = revised(replace(project, forgotten=others, restored=[*project.restored, *ids]), time)
-    lost = " The pin itself was deleted; pin it again if you want it." if ids[0].startswith(PIN) else ""
+    lost = " The pin itself was deleted; pin it again if you want it." if Ref.parse(ids[0]).session == PIN else ""
     return Change(project, f"Memory may bring back {', '.join(ids)} again.{lost}")
 
 

@@ -73,13 +73,13 @@ def _session(library: Library, typed: str, limit: int) -> Page | None:
         (view, number)
         for view in library.views()
         for number, segment in enumerate(view.shelf.segments)
-        if is_named(segment.id) and view.allowed[slice(*view.shelf.bounds[number : number + 2])].any()
+        if is_named(segment.id) and view.allowed[view.shelf.rows_of(number)].any()
     ]
     if len(named) > 1:
         ids = ", ".join(view.shelf.segments[number].id for view, number in named[:5])
         raise RequestError(f"{typed!r} could be any of the sessions {ids}")
     for view, number in named:
-        entries = view.entries(range(*view.shelf.bounds[number : number + 2].tolist()))
+        entries = view.entries(range(len(view.shelf))[view.shelf.rows_of(number)])
         tag = "" if view.shelf.live else view.shelf.segments[number].tag
         pieces = of_session(view, entries, tag, min(limit, FULL.working_set), library.now)
         return Page(text_of(pieces), sources_of(pieces), [], None)

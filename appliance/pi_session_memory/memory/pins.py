@@ -1,6 +1,7 @@
 """Pins: the only text that memory calls a rule."""
 
 import math
+from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.cleaning import Cleaner, well_formed
 from pi_session_memory.history.events import digest
 from pi_session_memory.history.project import Project, ProjectPin, revised
-from pi_session_memory.history.records import NOTE_CHARS, Forgetting, Pin
+from pi_session_memory.history.records import NOTE_CHARS, Forgetting, Piece, Pin, sources_of
 from pi_session_memory.history.refs import PIN, Ref
 from pi_session_memory.history.visibility import FORGOTTEN, Visibility
 from pi_session_memory.notes.candidates import normal
@@ -27,11 +28,12 @@ class Change(msgspec.Struct, frozen=True):
     message: str  # for the user
 
 
-def pinned(visibility: Visibility) -> list[Item]:
-    """The project's pins, and those that the branch itself holds."""
+def pinned(visibility: Visibility, shown: Sequence[Piece] = ()) -> list[Item]:
+    """The project's pins and those that the branch itself holds, but for any that were `shown`."""
+    sent = set(sources_of(shown))
     pins = [(Ref("", note.id), note.text) for note in visibility.notes(kind="pin")]
     pins += [(Ref(PIN, pin.id), pin.text) for pin in visibility.pins()]
-    return [_item(ref, text, nth) for nth, (ref, text) in enumerate(pins)]
+    return [_item(ref, text, nth) for nth, (ref, text) in enumerate(pins) if ref.source not in sent]
 
 
 def pin(visibility: Visibility, typed: str, time: float, *, whole_project: bool) -> tuple[str, Change]:

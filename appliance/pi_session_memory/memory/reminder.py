@@ -77,7 +77,7 @@ def _relative(branch: Branch, target: str) -> str:
 
 
 def _is_stored(library: Library, keys: Iterable[int]) -> bool:
-    shelf = library.archive.shelf if library.archive else None
+    shelf = library.stored_shelf
     return shelf is not None and any(len(shelf.store.holding(key)) for key in keys)
 
 

@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from pi_session_memory.history.cleaning import well_formed
 from pi_session_memory.history.records import sources_of, text_of
 from pi_session_memory.index.library import Library
 from pi_session_memory.memory.pins import pinned
@@ -39,10 +40,7 @@ class Found(msgspec.Struct, frozen=True):
 
 def search(library: Library, text: str, limit: int, *, most: int = MOST_HITS, weakest: float = 0.0) -> Found:
     """`text` is plain text, never a pattern."""
-    query, now = (
-        parse(library.visibility.text(text.encode("utf-8", "replace").decode()), library.embedding),
-        library.now,
-    )
+    query, now = parse(library.visibility.text(well_formed(text)), library.embedding), library.now
     pack, sought = Pack(limit, now, outro=CUT), set(query.subject or query.terms)
     for pin in pinned(library.visibility):
         if sought and 2 * len(sought.intersection(terms(pin.text))) >= len(sought):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.events import Entry
-from pi_session_memory.history.records import Piece, sources_of
+from pi_session_memory.history.records import Piece
 from pi_session_memory.index.library import Library
 from pi_session_memory.index.view import View
 from pi_session_memory.memory.earlier_sessions import last_sessions, wishes
@@ -35,8 +35,7 @@ WISH_CHARS = 800  # after a compaction
 
 def at_start(library: Library, limit: int, shown: Sequence[Piece]) -> list[Piece]:
     """Pins, what the user keeps asking for, and the last sessions. Nothing if there are none."""
-    sent, view = set(sources_of(shown)), library.stored()
-    pins = [pin for pin in pinned(library.visibility) if pin.ref.source not in sent]
+    pins, view = pinned(library.visibility, shown), library.stored()
     pack = Pack(limit, library.now, intro=OTHER_SESSIONS, outro=TOOLS)
     for group in [*last_sessions(view), *wishes(view)] if view else ():
         pack.add(group)
