@@ -65,6 +65,16 @@ def test_the_cache_follows_the_folder_until_it_is_cleared(project):
     assert cli("clear", folder).stdout.startswith("There is no cache")
 
 
+def test_clear_also_finds_the_cache_that_was_kept_where_our_folder_is_not_writable(project, home):
+    folder, _, ids = project
+    cache_of(folder).parent.parent.mkdir(parents=True, exist_ok=True)
+    cache_of(folder).parent.touch()
+    assert cli("hydrate", folder, ids["font"]).returncode == 0
+    (cache,) = home.rglob("index-*.sqlite")
+    assert cli("clear", folder).stdout.startswith("Deleted")
+    assert not cache.exists()
+
+
 def test_a_folder_without_sessions_gets_one_line(tmp_path):
     (tmp_path / "data.jsonl").write_text("{}\n")
     result = cli("search", tmp_path, "x")

@@ -99,14 +99,18 @@ def cache_of(folder: Path) -> Path:
     return home() / "folders" / hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
 
 
+def spare_cache_of(folder: Path) -> Path:
+    """For where our own folder is read-only, as in the image."""
+    return Path.home() / ".cache" / cache_of(folder).name
+
+
 def _fill(library: Library, folder: Path) -> None:
     stats = {path: path.stat() for path in sorted(folder.rglob("*.jsonl")) if path.is_file()}
     library.project = project_at(set(map(_folder_of, stats)))
     cache = cache_of(folder)
     with suppress(OSError):
         cache.mkdir(0o700, parents=True, exist_ok=True)
-    # The image's own home is read-only, and its /tmp ends with the container.
-    archive = library.keep_cache_in(cache if os.access(cache, os.W_OK) else Path.home() / ".cache" / cache.name)
+    archive = library.keep_cache_in(cache if os.access(cache, os.W_OK) else spare_cache_of(folder))
     files = [SessionFile(str(path), stat.st_size, stat.st_mtime_ns // 10**6) for path, stat in stats.items()]
     wanted = archive.scan(files, library.project)
     with progress(wanted, "Indexing") as paths:

@@ -150,12 +150,12 @@ def clear(folder: Path) -> None:
     """Delete the cache that the other commands keep for FOLDER."""
     import shutil
 
-    from pi_session_memory.cli.opening import cache_of
+    from pi_session_memory.cli.opening import cache_of, spare_cache_of
 
-    held = cache_of(folder).exists()
-    if held:
-        shutil.rmtree(cache_of(folder))
-    click.echo(f"Deleted {cache_of(folder)}" if held else f"There is no cache for {folder}")
+    held = [str(cache) for cache in (cache_of(folder), spare_cache_of(folder)) if cache.exists()]
+    for cache in held:
+        shutil.rmtree(cache)
+    click.echo(f"Deleted {' and '.join(held)}" if held else f"There is no cache for {folder}")
 
 
 def _print(value: object) -> None:
