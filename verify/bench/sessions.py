@@ -47,7 +47,7 @@ def write_project(folder: Path, cwd: Path, sources: Sequence[Path], count: int) 
     folder.mkdir(parents=True)
     copies = ((spelling, source) for spelling in map(Spelling, itertools.count()) for source in sources)
     for number, (spelling, source) in enumerate(itertools.islice(copies, count)):
-        header, *entries = (_moved(spelling.of(raw), spelling.copy) for _, raw in read_lines(str(source)))
+        header, *entries = (_moved(spelling.of(raw), spelling.number) for _, raw in read_lines(str(source)))
         lines = [header | {"version": 3, "cwd": str(cwd)}, *entries]
         path = folder / f"{number:04}.jsonl"
         text = "".join(json.dumps(line, ensure_ascii=False, separators=(",", ":")) + "\n" for line in lines)
@@ -58,13 +58,13 @@ def write_project(folder: Path, cwd: Path, sources: Sequence[Path], count: int) 
 class Spelling(dict[str, str]):
     """Respells a third of the words, each copy in its own way, so that nothing is gained from repeats."""
 
-    def __init__(self, copy: int) -> None:
-        self.copy = copy
+    def __init__(self, number: int) -> None:
+        self.number = number
 
     def __missing__(self, word: str) -> str:
         first = ord("p" if word.isascii() else "ナ")
-        changed = self.copy and zlib.crc32(word.encode(), self.copy) % 3 == 0
-        self[word] = word + "".join(chr(first + int(digit)) for digit in str(self.copy) if changed)
+        changed = self.number and zlib.crc32(word.encode(), self.number) % 3 == 0
+        self[word] = word + "".join(chr(first + int(digit)) for digit in str(self.number) if changed)
         return self[word]
 
     def of(self, raw: Raw) -> Raw:
