@@ -40,13 +40,13 @@ export class Project {
 		return pathOf(this.key);
 	}
 
-	/** The file as it is now. A damaged one has a revision that matches nothing. */
+	/** The file as it is now. A damaged or unreadable one has a revision that matches nothing. */
 	get file(): { text: string; stored: Stored } {
 		const stat = fs.statSync(this.path, { throwIfNoEntry: false });
 		const stamp = stat ? `${stat.ino} ${stat.size} ${stat.mtimeMs}` : "";
 		if (stamp !== this.held.stamp) {
-			const text = stat ? new TextDecoder().decode(fs.readFileSync(this.path)) || " " : "";
-			this.held = { stamp, text, stored: parse(text) ?? { revision: Number.NaN } };
+			const text = stat ? read(this.path).replace(/^\uFEFF/, "") || " " : "";
+			this.held = { stamp: text === " " ? "unread" : stamp, text, stored: parse(text) ?? { revision: Number.NaN } };
 		}
 		return this.held;
 	}

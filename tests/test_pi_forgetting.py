@@ -145,6 +145,16 @@ def test_a_damaged_project_file_stops_memory_until_it_is_mended(pi, vault, damag
     assert "in [forgotten]" in called(running, "search_session_memory", query="vault room")
 
 
+def test_a_project_file_that_cannot_be_read_lets_no_forgotten_text_back(pi, vault):
+    running = pi(session=vault[0])
+    assert "room 214" in called(running, "search_session_memory", query="vault room")
+    running.command("/memory forget room 214")
+    path = project_file(running)
+    path.unlink()
+    path.mkdir()
+    assert ("room 214" in running.prompt("Carry on").text, running.errors) == (False, [])
+
+
 def test_a_pruning_extension_takes_its_results_out_and_leaves_the_rest(pi, home, tmp_path):
     session, _ = project_facts(Session(cwd=home / "project"))
     for number in range(300):
