@@ -7,6 +7,7 @@ from building import Session, project_facts
 from recalling import added, block, embedder, indexed, library_of  # noqa: F401
 
 from pi_session_memory.history.wrapper import CLOSING, OPENING
+from pi_session_memory.index.statements import statements
 from pi_session_memory.memory import block as blocks
 from pi_session_memory.memory import search as searching
 from pi_session_memory.memory.additions import preview
@@ -14,6 +15,7 @@ from pi_session_memory.memory.limits import FULL
 from pi_session_memory.recall.items import item_of
 from pi_session_memory.recall.pipeline import prepare
 from pi_session_memory.recall.rendering import size
+from pi_session_memory.recall.updates import last_words
 
 
 def recall(library, prompt, limit=FULL.block, **options):
@@ -278,3 +280,17 @@ def test_filler_stays_out_of_a_block_but_can_be_searched_for(indexed):
     index = indexed(session)
     assert [hit.text for hit in search(index, "perfect").hits][:1] == ["Perfect, thanks."]
     assert "Perfect" not in block(index, "What is the staging bucket called?")
+
+
+@pytest.mark.parametrize(
+    "change", ["The export cache drops SQLite for DuckDB.", "What if the export cache drops SQLite?"]
+)
+def test_a_later_question_does_not_take_the_place_of_a_change_of_mind(indexed, change):
+    session = Session()
+    session.turn("For the export cache, use SQLite.")
+    session.turn(change)
+    session.turn("Where does the export cache use SQLite?")
+    session.compact()
+    view = indexed(session).views()[-1]
+    later = last_words(statements(view).passages[0], [(view, len(view.shelf))])
+    assert [passage.text for passage in later] == [change]

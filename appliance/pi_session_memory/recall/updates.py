@@ -9,7 +9,7 @@ from pi_session_memory.index.statements import statements
 from pi_session_memory.index.view import Passage, View
 from pi_session_memory.recall.features import Candidates
 from pi_session_memory.text.answers import SHORT_CHARS
-from pi_session_memory.text.conversation import asks, reverses, subject, telling_values, values
+from pi_session_memory.text.conversation import asks, only_inquires, reverses, subject, telling_values, values
 from pi_session_memory.text.lasting import has_lasting_cue
 from pi_session_memory.text.terms import term_id
 
@@ -83,6 +83,8 @@ def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -
         (shared >= min(2, len(named))) * shared / np.sqrt(max(1, len(named)) * np.maximum(table.sizes, shared).clip(1))
     )
     closeness = later * np.maximum(np.vecdot(table.vectors, passage.view.vectors_of([passage])[0]), overlap)
+    near = np.flatnonzero(closeness >= SAME_SUBJECT)
+    closeness[[nth for nth in near if only_inquires(table.passages[nth].text)]] = 0
     close = np.flatnonzero(closeness >= max(SAME_SUBJECT, closeness.max() - NEARLY_AS_CLOSE))
     latest = max(map(table.passages.__getitem__, close), key=lambda other: other.order, default=None)
     found += [latest] if latest and latest.digest != passage.digest else []

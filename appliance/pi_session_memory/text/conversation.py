@@ -37,6 +37,7 @@ _TENTATIVE = re.compile(
     r"|seems?|propose|suggest|recommend|(?:we|i) could|shall (?:i|we)|should (?:i|we)|want me to|my plan|the plan)\b",
     re.IGNORECASE,
 )
+_INQUIRY = re.compile(r"(?:(?:so|and),? )?(?:what|which|where|who|when)\b(?! about| if)[^.!?\n]*\?", re.IGNORECASE)
 _ASSENT = re.compile(r"\W*(?:yes|yep|yeah|yup|sure|agreed|go ahead|do it|sounds good)\b", re.IGNORECASE)
 _REJECTION = re.compile(
     r"\W*(?:no|nope|nah|not(?! sure)|don['’]?t|let['’]s not|still|same|wrong|neither"
@@ -82,6 +83,11 @@ def narrates(text: str) -> bool:
 
 def asks(text: str) -> bool:
     return text.rstrip(' \n*_)"').endswith(("?", "？"))
+
+
+def only_inquires(text: str) -> bool:
+    """Whether `text` is one question after a fact. "What about Redis?" and "Can we use Redis?" propose something."""
+    return _INQUIRY.fullmatch(text.strip()) is not None
 
 
 def is_tentative(text: str) -> bool:
