@@ -38,4 +38,5 @@ def test_every_link_between_the_pages_leads_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page.name, anchor)
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in anchors, (page.name, anchor)
