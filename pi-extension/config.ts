@@ -47,7 +47,7 @@ export function loadConfig(): { config: Config; problem?: string } {
 	const config = { ...DEFAULTS };
 	const problems: string[] = [];
 	try {
-		for (const [key, value] of Object.entries(readObject(path))) {
+		for (const [key, value] of Object.entries(readObject(path, config))) {
 			const rule = Object.hasOwn(RULES, key) ? RULES[key as keyof Config] : undefined;
 			if (rule?.[1](value)) Object.assign(config, { [key]: value });
 			else if (key === "scope") {
@@ -62,7 +62,8 @@ export function loadConfig(): { config: Config; problem?: string } {
 	return { config, problem: problems.length ? `${path}: ${problems.join("; ")}` : undefined };
 }
 
-function readObject(path: string): object {
+/** A broken file that seems to narrow the scope still does so in `config`. */
+function readObject(path: string, config: Config): object {
 	const stat = statSync(path, { throwIfNoEntry: false });
 	if (!stat) return {};
 	if (!stat.isFile()) throw new Error("not a file");
@@ -73,6 +74,7 @@ function readObject(path: string): object {
 	try {
 		value = JSON.parse(text);
 	} catch (error) {
+		if (/scope\W+session/.test(text.replaceAll("\0", ""))) config.scope = "session";
 		// The parser's own message quotes the file, where a worker command may hold a secret.
 		throw new Error(`not valid JSON in UTF-8 ${/\(line .*\)$/.exec((error as Error).message)?.[0] ?? ""}`.trim());
 	}

@@ -25,14 +25,20 @@ export class Ownership {
 
 	/** Why nothing may be appended although the session is in use, if that is so. Reads only what is new. */
 	get obstacle(): string | undefined {
-		const size = this.size;
-		if (!this.shared && size !== this.checked) {
-			const lines = size < this.checked ? ["", "shorter"] : this.read(this.checked, size).toString().split("\n");
-			const old = this.checked < this.opened;
-			this.shared = !!lines.pop() || !lines.every((line, nth) => this.isOurs(line) ?? (old && nth === 0));
-			this.checked = size;
+		try {
+			if (!this.shared) this.check(this.size);
+		} catch (error) {
+			return `this session's file cannot be read (${(error as NodeJS.ErrnoException).code}), so memory adds nothing`;
 		}
 		return this.shared ? SHARED : undefined;
+	}
+
+	private check(size: number): void {
+		if (size === this.checked) return;
+		const lines = size < this.checked ? ["", "shorter"] : this.read(this.checked, size).toString().split("\n");
+		const old = this.checked < this.opened;
+		this.shared = !!lines.pop() || !lines.every((line, nth) => this.isOurs(line) ?? (old && nth === 0));
+		this.checked = size;
 	}
 
 	private get size(): number {

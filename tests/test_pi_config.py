@@ -53,3 +53,11 @@ def test_it_is_read_again_on_reload_and_never_written(pi, config):
     config.write_text('{"recall": false}')
     running.reload()
     assert "Recall: off\nGeneration: off" in running.command("/memory status")
+
+
+@pytest.mark.parametrize("content", ['{"scope": "sesion"}', '{"scope": "session",}'])
+def test_a_slip_in_the_file_does_not_widen_the_scope(pi, config, content):
+    config.write_text(content)
+    running = pi()
+    assert "no other session is read" in running.command("/memory status")
+    assert len(running.warnings) == 1

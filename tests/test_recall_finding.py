@@ -4,7 +4,7 @@
 
 import pytest
 from building import Session, project_facts
-from recalling import added, block, embedder, indexed, library_of  # noqa: F401
+from recalling import added, block, embedder, english, indexed, library_of  # noqa: F401
 
 from pi_session_memory.history.wrapper import CLOSING, OPENING
 from pi_session_memory.index.statements import statements
@@ -294,3 +294,11 @@ def test_a_later_question_does_not_take_the_place_of_a_change_of_mind(indexed, c
     view = indexed(session).views()[-1]
     later = last_words(statements(view).passages[0], [(view, len(view.shelf))])
     assert [passage.text for passage in later] == [change]
+
+
+def test_a_decision_comes_with_a_later_one_that_names_the_same_thing(library_of):
+    earlier, later = Session("earlier"), Session("later", start=1_790_000_000)
+    earlier.turn("For the export cache, go with SQLite rather than Redis, because nobody wants to run another server.")
+    later.turn("Move the export cache to DuckDB.")
+    text = block(library_of(Session("new"), earlier, later, embedder=english()), "Why did we pick SQLite over Redis?")
+    assert ("SQLite" in text, "DuckDB" in text) == (True, True)

@@ -1,6 +1,7 @@
 """The last word on a passage's subject. It comes along in time order, with no claim that one corrects the other."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -83,6 +84,10 @@ def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -
         (shared >= min(2, len(named))) * shared / np.sqrt(max(1, len(named)) * np.maximum(table.sizes, shared).clip(1))
     )
     closeness = later * np.maximum(np.vecdot(table.vectors, passage.view.vectors_of([passage])[0]), overlap)
+    if passage.kind == Kind.USER:  # two words in a row name one thing, such as "export cache"
+        for nth in np.flatnonzero((closeness >= RELATED) & (closeness < SAME_SUBJECT) & (shared >= 2))[-SOON_AFTER:]:
+            if not set(pairwise(named)).isdisjoint(pairwise(subject(table.passages[nth].text))):
+                closeness[nth] = SAME_SUBJECT
     near = np.flatnonzero(closeness >= SAME_SUBJECT)
     closeness[[nth for nth in near if only_inquires(table.passages[nth].text)]] = 0
     close = np.flatnonzero(closeness >= max(SAME_SUBJECT, closeness.max() - NEARLY_AS_CLOSE))
