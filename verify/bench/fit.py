@@ -30,7 +30,7 @@ SOFTNESS = 0.5  # below 1, so that every passage which answers is raised, and no
 SLICES = 25  # short runs of turns from each history, so that the ranker knows small histories too
 SLICE_QUESTIONS = 4  # of each sort, answerable and not
 SLICE_WEIGHT = 0.25
-MEAN_BLOCK = 3_000  # characters for an answerable question, which sets the price
+MEAN_BLOCK = 2_900  # characters for an answerable question, which sets the price; what comes along adds a little
 QUIET = 0.83  # of the prompts that need nothing, which sets the bar
 
 
