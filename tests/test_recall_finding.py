@@ -302,3 +302,12 @@ def test_a_decision_comes_with_a_later_one_that_names_the_same_thing(library_of)
     later.turn("Move the export cache to DuckDB.")
     text = block(library_of(Session("new"), earlier, later, embedder=english()), "Why did we pick SQLite over Redis?")
     assert ("SQLite" in text, "DuckDB" in text) == (True, True)
+
+
+def test_a_routine_order_brings_how_the_user_wants_it_done_and_not_how_it_went(indexed):
+    earlier = [Session(f"s{nth}", start=1_780_000_000 + nth * 100_000) for nth in range(4)]
+    for nth, session in enumerate(earlier):
+        session.turn("open a pull request", f"The pull request is open, as number {nth + 40}.")
+    index = indexed(Session("new"), *earlier)
+    assert "is open" not in block(index, "open a pull request")
+    assert "number 43" in block(index, "Which number did the pull request get?")

@@ -8,17 +8,23 @@ import numpy as np
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.records import Piece
 from pi_session_memory.index.library import Library
+from pi_session_memory.index.passages import Kind
 from pi_session_memory.recall.exchanges import pointed_at
+from pi_session_memory.recall.features import Candidates
 from pi_session_memory.recall.items import Item, item_of
 from pi_session_memory.recall.packing import Pack, by_worth
 from pi_session_memory.recall.pipeline import Ranking, rank, scopes
 from pi_session_memory.recall.query import parse
 from pi_session_memory.recall.ranker import Ranker, fitted
 from pi_session_memory.recall.rendering import label
-from pi_session_memory.text.conversation import subject
+from pi_session_memory.text.conversation import only_inquires, subject, values
 from pi_session_memory.text.sentences import one_line
 
 THRIFT = 10  # the price rises by this multiple as the allowance is spent, so that it lasts the session
+ECHO = 0.7  # a cosine with the prompt, or a share of its terms
+SAME = 0.85  # a cosine between two passages
+ROUTINE_PROMPT_CHARS = 160
+ROUTINE_CHARS = 500
 NEAR_MISSES = 5
 MISS_CHARS = 50
 
@@ -66,6 +72,9 @@ def block(
         return _result(pack, now, "nothing out of context matches the prompt")
     # What the model can already see keeps its share of the probability, so asking again digs up nothing worse.
     worthy = by_worth(probabilities, found.features["chars"], model.price * (1 + THRIFT * spent))
+    if _is_routine(prompt, found):  # how it went the other times says nothing of this time; how they want it done may
+        worthy = [nth for nth in worthy if found.passages[nth].kind == Kind.USER]
+        pack.room = min(pack.room, ROUTINE_CHARS)
     context = "\0".join(found.passages[nth].text for nth in worthy if found.in_context[nth])
     unseen = (nth for nth in worthy if not found.in_context[nth])
     new = [nth for nth in unseen if not pack.is_shown(item_of(found.passages[nth]), context)]
@@ -76,12 +85,31 @@ def block(
         best = [nth for nth in np.argsort(-probabilities).tolist() if not found.in_context[nth]]
         return _result(pack, now, f"{cause} (probability {chance:.2f}, needs {bar:.2f})", _misses(ranking, best, now))
 
+    taken: list[int] = []
+
     def group(nth: int) -> list[Item]:
-        return [] if pack.repeats(item_of(found.passages[nth])) else ranking.group(nth)
+        if pack.repeats(item_of(found.passages[nth])) or any(_says_the_same(found, nth, other) for other in taken):
+            return []
+        taken.append(nth)
+        return ranking.group(nth)
 
     left = pack.fill(new, probabilities, group)
     weak = [nth for nth in np.argsort(-probabilities).tolist() if nth not in worthy and not found.in_context[nth]]
     return _result(pack, now, "no match fits", _misses(ranking, left + weak, now))
+
+
+def _is_routine(prompt: str, found: Candidates) -> bool:
+    """Whether it is a short order that the user has given, in much the same words, at least twice before."""
+    features = found.features
+    alike = (features["cosine"] >= ECHO) | (features["terms"] >= ECHO)
+    echoes = (features["kind"] == Kind.USER) & alike & (features["chars"] <= 3 * len(prompt))
+    return len(prompt) <= ROUTINE_PROMPT_CHARS and not only_inquires(prompt) and features["repeats"][echoes].sum() >= 2
+
+
+def _says_the_same(found: Candidates, nth: int, other: int) -> bool:
+    """Another number makes another statement. The user's words are exempt: there, one "not" can be all that differs."""
+    alike = found.passages[nth].kind != Kind.USER and found.vectors[nth] @ found.vectors[other] >= SAME
+    return bool(alike) and values(found.passages[nth].text) <= values(found.passages[other].text)
 
 
 def _misses(ranking: Ranking, order: list[int], now: float) -> list[Scored]:

@@ -24,6 +24,7 @@ from pi_session_memory.text.conversation import asks, subject
 OPEN_SESSION = 0.7  # added to a score, which doubles the odds: the open session outranks the others
 UNRELATED = 0.25  # a cosine below this is chance
 FILLER_CHARS = 40
+NARRATION_CHARS = 90  # a longer one has mostly found something too
 PROMPT_PAGES = 40  # the latest of the user's, which a working set compares with each other
 
 
@@ -98,6 +99,12 @@ def _no_help(found: Candidates) -> Flags:
     """What ranks only for the company that it keeps, and the same question when it was just asked before."""
     kinds = found.features["kind"]
     useless: Flags = ~found.on_subject & (found.features["turn_cosine"] < UNRELATED)
+    useless |= (
+        found.features["narration"]
+        & ~found.features["code"]
+        & (found.features["chars"] <= NARRATION_CHARS)
+        & (kinds == Kind.INTERIM)
+    )
     for nth in np.flatnonzero(np.isin(kinds, (Kind.REPLY, Kind.INTERIM)) & (found.features["chars"] <= FILLER_CHARS)):
         useless[nth] |= not subject(found.passages[nth].text)
     for nth in np.flatnonzero(found.in_context & (kinds == Kind.USER)):
