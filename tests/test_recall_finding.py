@@ -311,3 +311,13 @@ def test_a_routine_order_brings_how_the_user_wants_it_done_and_not_how_it_went(i
     index = indexed(Session("new"), *earlier)
     assert "is open" not in block(index, "open a pull request")
     assert "number 43" in block(index, "Which number did the pull request get?")
+
+
+def test_the_same_question_in_an_earlier_session_does_not_hide_the_answer(indexed):
+    question, earlier = "The import is failing again. Which constraint did it trip on last time?", Session("earlier")
+    earlier.user("Why did the import fail?")
+    earlier.tool("bash", 'import aborted: duplicate key violates constraint "orders_ref_key"', command="cat import.log")
+    earlier.assistant("Two orders had the same reference, so it was rolled back.")
+    earlier.filler()
+    earlier.turn(question)
+    assert "orders_ref_key" in block(indexed(Session("new"), earlier), question)

@@ -23,6 +23,7 @@ from pi_session_memory.text.conversation import asks, subject
 
 OPEN_SESSION = 0.7  # added to a score, which doubles the odds: the open session outranks the others
 UNRELATED = 0.25  # a cosine below this is chance
+ALL_TERMS = 0.999
 FILLER_CHARS = 40
 NARRATION_CHARS = 90  # a longer one has mostly found something too
 PROMPT_PAGES = 40  # the latest of the user's, which a working set compares with each other
@@ -96,7 +97,7 @@ def prepare(library: Library, text: str, seconds: float | None, *, rounds: int =
 
 
 def _no_help(found: Candidates) -> Flags:
-    """What ranks only for the company that it keeps, and the same question when it was just asked before."""
+    """What ranks only for the company that it keeps, and a question that is in context or was this same one."""
     kinds = found.features["kind"]
     useless: Flags = ~found.on_subject & (found.features["turn_cosine"] < UNRELATED)
     useless |= (
@@ -107,6 +108,7 @@ def _no_help(found: Candidates) -> Flags:
     )
     for nth in np.flatnonzero(np.isin(kinds, (Kind.REPLY, Kind.INTERIM)) & (found.features["chars"] <= FILLER_CHARS)):
         useless[nth] |= not subject(found.passages[nth].text)
-    for nth in np.flatnonzero(found.in_context & (kinds == Kind.USER)):
+    repeats_it = found.features["terms"] >= ALL_TERMS
+    for nth in np.flatnonzero((found.in_context | repeats_it) & (kinds == Kind.USER)):
         useless[nth] |= asks(found.passages[nth].text)
     return useless
