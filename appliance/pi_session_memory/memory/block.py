@@ -17,8 +17,9 @@ from pi_session_memory.recall.pipeline import Ranking, rank, scopes
 from pi_session_memory.recall.query import parse
 from pi_session_memory.recall.ranker import Ranker, fitted
 from pi_session_memory.recall.rendering import label
-from pi_session_memory.text.conversation import only_inquires, subject, values
+from pi_session_memory.text.conversation import subject, values
 from pi_session_memory.text.sentences import one_line
+from pi_session_memory.text.wishing import is_order
 
 THRIFT = 10  # the price rises by this multiple as the allowance is spent, so that it lasts the session
 ECHO = 0.7  # a cosine with the prompt, or a share of its terms
@@ -100,10 +101,12 @@ def block(
 
 def _is_routine(prompt: str, found: Candidates) -> bool:
     """Whether it is a short order that the user has given, in much the same words, at least twice before."""
+    if len(prompt) > ROUTINE_PROMPT_CHARS or not is_order(prompt):
+        return False
     features = found.features
     alike = (features["cosine"] >= ECHO) | (features["terms"] >= ECHO)
     echoes = (features["kind"] == Kind.USER) & alike & (features["chars"] <= 3 * len(prompt))
-    return len(prompt) <= ROUTINE_PROMPT_CHARS and not only_inquires(prompt) and features["repeats"][echoes].sum() >= 2
+    return bool(features["repeats"][echoes].sum() >= 2)
 
 
 def _says_the_same(found: Candidates, nth: int, other: int) -> bool:

@@ -4,6 +4,7 @@ import re
 
 from pi_session_memory.text.conversation import asks, subject
 from pi_session_memory.text.lasting import has_lasting_cue
+from pi_session_memory.text.sentences import sentences
 from pi_session_memory.text.terms import terms
 
 # The steps of any task. To order them again and again says nothing about how they should be done.
@@ -39,6 +40,11 @@ def wishfulness(sentence: str) -> float:
         return 0.4
     worth = 3.0 if has_lasting_cue(sentence) else 2.0 if says_how(sentence) else 1.0
     return worth / 4 if _ONE_THING.search(sentence) else worth
+
+
+def is_order(text: str) -> bool:
+    """A question is one only if it asks for something to be done, as "can you commit?" does."""
+    return all(not asks(sentence) or _REQUEST.search(sentence) for sentence in sentences(text))
 
 
 def says_how(text: str) -> bool:
