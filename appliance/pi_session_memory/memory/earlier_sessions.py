@@ -1,11 +1,13 @@
 """What a new session is told of the earlier ones: what the user keeps asking for, and a line on each of the last."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
 
 from pi_session_memory.index.passages import Kind
+from pi_session_memory.index.statements import statements
 from pi_session_memory.index.view import Passage, View
 from pi_session_memory.memory.repeats import SENTENCE_CHARS, repeats
 from pi_session_memory.recall.items import Item, excerpt, item_of, marked
@@ -44,6 +46,12 @@ def last_sessions(view: View) -> list[list[Item]]:
 
 def wishes(view: View) -> list[list[Item]]:
     """Most wanted first, each with what it must not come without."""
+    return _wishes(view, statements(view).embedded)
+
+
+@lru_cache(maxsize=1)
+def _wishes(view: View, _embedded: int) -> list[list[Item]]:
+    """A view's text never changes, so only new vectors can change them."""
     return [*islice(_repeated(view), MOST_REPEATS), *islice(_sure(view), MOST_SURE)]
 
 

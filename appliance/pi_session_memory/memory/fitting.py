@@ -1,6 +1,7 @@
 """Which of the user's messages stay when not all of them fit."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def fitting(said: list[Message], room: int, now: float, view: View, worth: Worth
         return True
 
     def take_older(message: Message) -> bool:
-        if min(len(message.text), limit) + LABEL_CHARS > left or (ids := _later(message, view)) is None:
+        if cost(message.items(limit), now) > left or (ids := _later(message, view)) is None:
             return False
         return take([message, *(by_id[id] for id in ids if id in by_id)])
 
@@ -77,12 +78,16 @@ def fitting(said: list[Message], room: int, now: float, view: View, worth: Worth
 
 def by_wording(message: Message) -> float:
     """From 0 to 2. Short of a cue, a brief remark that set no work going is likeliest to last, in any language."""
-    text = message.text
-    if message.lasting or (len(text) <= REMARK_CHARS and reverses(text)):
+    return 2.0 if message.lasting else _by_shape(message.text, message.set_work_going)
+
+
+@lru_cache(maxsize=4096)
+def _by_shape(text: str, set_work_going: bool) -> float:
+    if len(text) <= REMARK_CHARS and reverses(text):
         return 2.0
     if not subject(text[:REMARK_CHARS]):
         return 0.0
-    return (1 + (not asks(text)) * (1 + (not message.set_work_going)) + (len(text) <= REMARK_CHARS)) / 4
+    return (1 + (not asks(text)) * (1 + (not set_work_going)) + (len(text) <= REMARK_CHARS)) / 4
 
 
 def by_gates(noted: Mapping[str, float], judged: int) -> Worth:

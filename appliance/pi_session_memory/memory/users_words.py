@@ -21,6 +21,9 @@ LIST_ENTRIES = 400  # so far back, the list that a message picks from is looked 
 Read = Callable[[Entry], Entry]  # gives what may be shown of an entry
 
 
+_answered = lru_cache(maxsize=2048)(answered)  # each compaction meets the same messages again
+
+
 class Message:
     def __init__(self, entries: Sequence[Entry], position: int, session: str, read: Read, noted: list[str]) -> None:
         """`noted` are the sentences of it that became notes."""
@@ -31,6 +34,7 @@ class Message:
         self.text = " ".join([without_attachments(event.text), *attached]).strip() or "(no text)"
         self._question = event.action.target if event.action else ""
         self.item = Item(Ref(session, self.entry.id), origin(event), "", Place(self.entry.time, position, 0, 0, 0))
+        self._made: tuple[object, list[Item]] = (None, [])
         self.granted = 0  # characters that it gets before the others get any
 
     def put_first(self, chars: int, mark: str) -> None:
@@ -50,6 +54,11 @@ class Message:
 
     def items(self, limit: int) -> list[Item]:
         """The message, and what it must not come without."""
+        if self._made[0] != (key := (limit, self.granted, self.item.mark)):
+            self._made = key, self._items(limit)
+        return self._made[1]
+
+    def _items(self, limit: int) -> list[Item]:
         own = max(limit, self.granted)
         text = shorten(self.text, own, self.lasting) if len(self.text) > own else self.text
         if self._question and self._question not in text:
@@ -84,9 +93,9 @@ class Message:
         for position in reversed(range(max(0, own - LIST_ENTRIES), own)):
             entry = self._entries[position]
             if entry.ends_turn and (reply := self._read(entry).text):
-                if spans := picked(reply, wanted):
+                if wanted and (spans := picked(reply, wanted)):
                     return position, reply, spans
-                closing = (position, reply, answered(reply, self.text)) if follows else closing
+                closing = (position, reply, _answered(reply, self.text)) if follows else closing
             follows &= entry.role not in ("user", "assistant", "toolResult")
             # "The latter" may mean the two halves of a question, which a label never does.
             if not follows and (not wanted or (closing[2] and all(isinstance(pick, int) for pick in wanted))):

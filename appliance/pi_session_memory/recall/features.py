@@ -1,6 +1,7 @@
 """The passages on the candidate pages, and the numbers that the ranker sees of each."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -65,7 +66,9 @@ def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
     vectors = view.vectors.of(shelf.page[rows].tolist(), numbers)
     cosine = _cosines(vectors, query)
     opens_turn = np.diff(turns, prepend=-1) != 0
-    turn_vectors = np.add.reduceat(vectors, np.flatnonzero(opens_turn)) if len(rows) else vectors
+    turn_vectors = np.zeros((np.count_nonzero(opens_turn), DIMENSIONS), np.float32)
+    for nth, (start, end) in enumerate(pairwise([*np.flatnonzero(opens_turn).tolist(), len(rows)])):
+        vectors[start:end].sum(axis=0, out=turn_vectors[nth])  # several times quicker than `reduceat`
     # A number for each passage that is one more than the last one's only if nothing was said between them.
     sequence = np.arange(len(rows)) + REACH * np.cumsum(np.diff(rows, prepend=0) > 1)
     return {
