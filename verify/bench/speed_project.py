@@ -23,7 +23,11 @@ from verify.harness.provider import Provider
 
 REST_SECONDS = 1.5
 WARM_SECONDS = 60  # a cache that takes longer to be complete is being rebuilt
-_COPY = "import shutil, sys; shutil.copyfileobj(sys.stdin.buffer, open(sys.argv[1], 'wb'))"
+# The empty cache's write-ahead log would otherwise be played over the copy.
+_COPY = """import pathlib, shutil, sys
+for old in pathlib.Path("/cache").iterdir():
+    old.unlink()
+shutil.copyfileobj(sys.stdin.buffer, open(sys.argv[1], "wb"))"""
 
 
 def first_sight(worker: Worker, projects: Path, scratch: Path) -> None:
