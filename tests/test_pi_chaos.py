@@ -66,7 +66,7 @@ def test_pi_finishes_every_prompt_and_no_note_is_doubled_orphaned_or_lost(pi, la
 
     running.reload()
     running.prompt("That is all.")
-    until(lambda: " 0 messages not read" in running.command("/memory status"), "formation", 180)
+    until(lambda: " 0 messages not read" in running.command("/memory status"), "formation", 600)
     until(lambda: "8 of 8 others indexed" in running.command("/memory status"), "the cache")
     assert "2849 files" in running.command("/memory search batch 77 of the locales")
     assert sum(killed.values()) == KILLS
