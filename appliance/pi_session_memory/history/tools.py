@@ -43,7 +43,8 @@ def call_events(name: str, call_id: str, arguments: object, cleaner: Cleaner) ->
     elif action.verb == "plan":
         yield Event("call", cleaner.text(json.dumps(arguments, ensure_ascii=False)), action)
     else:
-        yield Event("call", "\n".join(f"{key}: {value}" if key else value for key, value in leaves), action)
+        lines = (f"{cleaner.text(key)}: {value}" if key else value for key, value in leaves)
+        yield Event("call", "\n".join(lines), action)
 
 
 def result_event(text: str, call: Action, *, failed: bool | None, images: int = 0) -> Event:
