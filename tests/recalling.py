@@ -65,6 +65,8 @@ def store(library, paths):
     for path in library.archive.scan(files, library.project):
         library.archive.put(path, Path(path).read_bytes())
     library.announce_stored()
+    while library.mask_stored():
+        pass
 
 
 def cached(library):

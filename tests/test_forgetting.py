@@ -277,6 +277,17 @@ def test_a_pin_outlasts_the_pruning_of_a_file_that_says_the_same(library_of):
     assert review(library, library.branch.get(saved)) == pieces[0]["text"]
 
 
+def test_a_pin_outlasts_an_edit_of_the_message_that_it_was_copied_from(library_of):
+    session = Session()
+    source = session.turn("Never push to main.")
+    library = library_of(session)
+    pin(library, "Never push to main.")
+    session.edit(source)
+    assert list(pinned(follow(library, session))) == ["Never push to main."]
+    forget(library, "push to main")
+    assert "push to main" not in dump_project(library.project)
+
+
 @pytest.mark.parametrize("retracted", [True, False])
 def test_a_pin_that_a_session_holds_can_be_forgotten_and_pinned_for_the_project(library_of, retracted):
     session = Session()

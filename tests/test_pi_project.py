@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 from building import START, Session, blocks, extends, in_turn, memory_texts, project_facts, working_set
 
 from pi_session_memory.index.archive import MOST_SESSIONS
+from pi_session_memory.index.store import Store
 from verify.harness.pi import until
 from verify.harness.provider import Reply
 
@@ -218,6 +220,22 @@ def test_a_deleted_session_leaves_every_new_reply_and_the_cache(pi, earlier, hom
     assert VALUE not in running.prompt(QUESTION).text + found(running)
     assert "missing" in running.command(f"/memory show {entry_id}")
     until(lambda: not traces(), "the cache to be purged")
+
+
+def test_a_password_that_the_open_session_names_leaves_the_cache(pi, earlier, home):
+    def pages():
+        (file,) = (file for file in cache_files(home) if file.suffix == ".sqlite")
+        with closing(Store(file)) as store:
+            return repr(store.bodies([page for page, _ in store.named("")]))
+
+    earlier("The database took Zq7wk93LmP2x at last.")
+    running = pi()
+    indexed(running, 1)
+    assert "took Zq7wk93LmP2x at last" in pages()
+    running.prompt("Set DB_PASSWORD=Zq7wk93LmP2x")
+    until(lambda: "took [masked] at last" in pages(), "the cache to be masked")
+    assert "Zq7wk93LmP2x" not in pages()
+    until(lambda: "took [masked] at last" in found(running, "database took"), "the session to be shelved again")
 
 
 def test_an_unchanged_session_is_not_read_again_and_a_changed_one_is(pi, earlier):

@@ -132,6 +132,8 @@ def _fill(library: Library, folder: Path) -> None:
         limit = f"{MOST_SESSIONS:,} or {MOST_BYTES >> 30} GiB"
         warn(f"left out the {archive.left_out} oldest sessions, past the limit of {limit}")
     library.announce_stored()
+    while library.mask_stored():
+        pass
 
 
 def _folder_of(path: Path) -> str:

@@ -1,10 +1,11 @@
 """A session as the rest of the product sees it: who said what and what was done, in text that is already masked."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from pi_session_memory.history.records import Piece, Record
 
@@ -97,6 +98,14 @@ def said_in(entry: Entry) -> Iterator[str]:
         yield event.text
         if event.role == "call" and event.action and event.action.verb == "run":
             yield event.action.target
+
+
+def rewritten(event: Event, change: Callable[[str], str]) -> Event:
+    """`event` with `change` made to each of its texts."""
+    action = event.action and replace(
+        event.action, target=change(event.action.target), folder=change(event.action.folder)
+    )
+    return replace(event, text=change(event.text), action=action)
 
 
 def entry_key(entry_id: str, time: float) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from pi_session_memory.history.branch import Branch
-from pi_session_memory.history.events import Entry, Event, said_in
+from pi_session_memory.history.events import Entry, Event, rewritten, said_in
 from pi_session_memory.history.ledger import Note, State
 from pi_session_memory.history.project import Project, ProjectPin
 from pi_session_memory.history.records import Forgetting, Pin
@@ -63,12 +63,7 @@ class Visibility:
         return withhold(shown, self._finders[:1]) if shown != text[start:end] else shown
 
     def event(self, event: Event) -> Event:
-        if not self.reach:
-            return event
-        action = event.action and replace(
-            event.action, target=self.text(event.action.target), folder=self.text(event.action.folder)
-        )
-        return replace(event, text=self.text(event.text), action=action)
+        return rewritten(event, self.text) if self.reach else event
 
     def entry(self, entry: Entry) -> Entry:
         """An entry of the branch, with no events if it is hidden."""

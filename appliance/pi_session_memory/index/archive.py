@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -20,6 +20,7 @@ from pi_session_memory.index.reading import Read, SecondReader, read_session, un
 from pi_session_memory.index.segment import Segment
 from pi_session_memory.index.shelf import Shelf
 from pi_session_memory.index.store import FAILURES, Store
+from pi_session_memory.index.sweeping import sweep
 
 MOST_SESSIONS = 5_000
 MOST_BYTES = 2 << 30
@@ -56,7 +57,9 @@ class Archive:
         self._project = Project()
         self._shelved: set[int] = set()  # the ids of the sessions on the shelf
         self._shelve_at = 0.0
-        self._unpurged = False
+        self._in_pieces = False  # the term lists
+        self._secrets: list[str] = []  # those that the cache was swept for, which a session is read without
+        self._sweep: tuple[frozenset[str], Iterator[bool]] | None = None  # for which credentials, and what is left
         self._second: SecondReader | None = None
         self._given: dict[str, Future[Read]] = {}  # to the second process, by path
 
@@ -69,6 +72,7 @@ class Archive:
     def scan(self, files: Sequence[SessionFile], project: Project) -> list[str]:
         """Drop the sessions that are gone, and return the paths of those to `put`, newest first."""
         self._stop_second()
+        self._sweep = None
         newest = sorted(files, key=lambda file: (-file.modified, file.path))[:MOST_SESSIONS]
         sizes = np.cumsum([min(file.size, MOST_FILE_BYTES) for file in newest])
         self.files = {file.path: file for file, size in zip(newest, sizes, strict=True) if size <= MOST_BYTES}
@@ -80,9 +84,10 @@ class Archive:
                     with store.writing():
                         store.replace(gone)
                     store.purge()
+                self._secrets = list(store.swept())
                 held = {segment.path for segment in self._shelve(store).segments if self._is_current(segment)}
                 self.pending = {path: None for path, file in self.files.items() if path not in held and not file.open}
-                self._unpurged |= len(self.pending) > len(held)  # the term lists will be in many pieces
+                self._in_pieces |= len(self.pending) > len(held)
                 break
         for path in [path for path in self.pending if self.files[path].size > MOST_FILE_BYTES]:
             self.put(path, None, f"{Path(path).name} is over the limit of {MOST_FILE_BYTES >> 20} MiB")
@@ -103,14 +108,24 @@ class Archive:
             elif data is None:  # with no stamp, since the cause may pass while the file stays the same
                 self._finish(store, path, unread(Segment(path=path), problem))
             elif self._second and self._can_give(len(data)):
-                self._given[path] = self._second.read(segment, data, self._project)
+                self._given[path] = self._second.read(segment, data, self._project, self._secrets)
             else:
-                self._finish(store, path, read_session(segment, data, self._project, self._calm.wait))
+                self._finish(store, path, read_session(segment, data, self._project, self._secrets, self._calm.wait))
             for other, read in list(self._given.items()):
                 if read.done() or len(self._given) == len(self.pending):
                     self._finish(store, other, self._given.pop(other).result())
         if not self.pending:
             self._stop_second()
+
+    def mask(self, secrets: Collection[str]) -> bool:
+        """Take the bare repeats of `secrets` out of one more session, once all are in. False when none is left."""
+        if self.pending or self.damaged or (store := self.writer) is None:
+            return False
+        if self._sweep is None or self._sweep[0] != secrets:
+            self._sweep = frozenset(secrets), self._sweeping(store, secrets)
+        with self._guarded():
+            return next(self._sweep[1], False)
+        return False
 
     def give_up(self) -> None:
         """From any thread, when reading has failed: the next `scan` starts the cache anew."""
@@ -124,7 +139,7 @@ class Archive:
     def close(self) -> None:
         self._stop_second()
         stores, self.shelf, self.writer, self._reader = (self._reader, self.writer), None, None, None
-        self.pending, self.damaged = {}, False
+        self.pending, self.damaged, self._sweep = {}, False, None
         for store in filter(None, stores):
             store.close()
 
@@ -186,13 +201,21 @@ class Archive:
                 for nth, page in enumerate(read.pages):
                     self._calm.wait()
                     read.rows["page"][nth] = store.add(page)
-                self._unpurged |= store.replace([path], (read.segment, read.rows))
+                store.replace([path], (read.segment, read.rows))
         if len(self.pending) == 1:
-            store.purge() if self._unpurged else store.settle()
-            self._unpurged = False
+            store.purge(merge=self._in_pieces)
+            self._in_pieces = False
         if len(self.pending) == 1 or time.monotonic() > self._shelve_at:
             self._shelve(store)
         del self.pending[path]
+
+    def _sweeping(self, store: Store, secrets: Collection[str]) -> Iterator[bool]:
+        for changed in sweep(store, secrets, self._calm.wait):
+            if changed and time.monotonic() > self._shelve_at:
+                self._shelve(store)
+            yield True
+        self._shelve(store)
+        store.purge()  # also for a process that was killed before it could
 
     def _shelve(self, store: Store) -> Shelf:
         assert self._reader is not None

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class Library:
-    """Belongs to one thread, apart from `archive`, `embedding` and `announce_stored`."""
+    """Belongs to one thread, apart from `archive`, `embedding`, `announce_stored` and `mask_stored`."""
 
     def __init__(self, load: Load, branch: Branch | None = None) -> None:
         self.project = Project()
@@ -68,6 +68,14 @@ class Library:
             self.embedding.drop_stored()
         elif self.archive and not self.archive.pending:
             self.embedding.follow(shelf, writer)
+
+    def mask_stored(self) -> bool:
+        """Mask a little more of the cache, for all credentials that are known by now. False when none is left."""
+        shelf, pinned = self.stored_shelf, (secret for pin in self.project.pins for secret in pin.secrets)
+        more = self.archive is not None and self.archive.mask(self._secrets.union(self.branch.secrets, pinned))
+        if self.stored_shelf is not shelf:
+            self.announce_stored()
+        return more
 
     def catch_up(self, seconds: float = math.inf) -> float:
         """Index the open session's terms for up to `seconds`, and return the time left."""

@@ -114,7 +114,7 @@ class Page:
 
     @cached_property
     def body(self) -> Body:
-        return _BODIES.decode(inflate(self._packed_body))
+        return body_of(self._packed_body)
 
     @cached_property
     def terms(self) -> bytes:
@@ -131,11 +131,16 @@ class Page:
         return [self.body.event.text[start:end] for start, end in self.spans]
 
 
+def body_of(packed: bytes) -> Body:
+    return _BODIES.decode(inflate(packed))
+
+
 def cut(entry: Entry, number: int) -> Iterator[Cut]:
     """The pages of one event. Between them they hold all of its text."""
     event, key = entry.events[number], entry.key
     if event.action and len(event.action.target) > TARGET_CHARS:
-        event = replace(event, action=replace(event.action, target=event.action.target[:TARGET_CHARS]))
+        target = event.action.target[:TARGET_CHARS]  # to a whole word, or half a credential might stay unmasked
+        event = replace(event, action=replace(event.action, target=target.rpartition(" ")[0] or target))
     for (start, stop), kind in regions(event, ends_turn=entry.ends_turn):
         rest = passages(event.text, (start, stop), kind)
         spans = list(islice(rest, PASSAGES))

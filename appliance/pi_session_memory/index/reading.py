@@ -30,19 +30,21 @@ class Read(NamedTuple):
     pages: Sequence[Cut | Packed]  # one for each row
 
 
-def read_session(segment: Segment, data: bytes, project: Project, pause: Callable[[], object] = lambda: None) -> Read:
-    """`segment` says which file it is. `pause` is called between small steps."""
+def read_session(
+    segment: Segment, data: bytes, project: Project, secrets: list[str], pause: Callable[[], object] = lambda: None
+) -> Read:
+    """`segment` says which file it is, and `secrets` were masked elsewhere. `pause` is called between small steps."""
     try:
-        return _read(segment, data, project, pause)
+        return _read(segment, data, project, secrets, pause)
     except Error as error:
         return unread(segment, str(error))
     except Exception as error:  # or one session would keep all older ones out, at every try
         return unread(segment, f"{Path(segment.path).name} could not be indexed ({type(error).__name__})")
 
 
-def _read(segment: Segment, data: bytes, project: Project, pause: Callable[[], object]) -> Read:
+def _read(segment: Segment, data: bytes, project: Project, secrets: list[str], pause: Callable[[], object]) -> Read:
     branch = read_branch(Path(segment.path).name, file=io.BytesIO(data), pause=pause)
-    visibility = Visibility(branch, project)
+    visibility = Visibility(branch, project, secrets=secrets)
     found, pages = [], []
     for entry in (visibility.entry(entry) for entry in branch.entries if is_indexed(branch, entry)):
         for page in (page for number in range(len(entry.events)) for page in cut(entry, number)):
@@ -77,17 +79,17 @@ class SecondReader:
         self._process = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env)
         self._thread = ThreadPoolExecutor(1, "reader")
 
-    def read(self, segment: Segment, data: bytes, project: Project) -> Future[Read]:
+    def read(self, segment: Segment, data: bytes, project: Project, secrets: list[str]) -> Future[Read]:
         """If the process has failed, the session is read in this one."""
 
         def ask() -> Read:
             assert self._process.stdin and self._process.stdout
             try:
-                pickle.dump((segment, data, project), self._process.stdin)
+                pickle.dump((segment, data, project, secrets), self._process.stdin)
                 self._process.stdin.flush()
                 return Read(*pickle.load(self._process.stdout))
             except (OSError, EOFError, pickle.UnpicklingError):
-                return read_session(segment, data, project)
+                return read_session(segment, data, project, secrets)
 
         return self._thread.submit(ask)
 

@@ -6,7 +6,7 @@ import sys
 import threading
 import zlib
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pi_session_memory.index.compression import deflate, from_planes, in_planes, inflate
-from pi_session_memory.index.pages import EMPTY, Cut, Packed, Page
+from pi_session_memory.index.pages import EMPTY, Body, Cut, Packed, Page, body_of
 from pi_session_memory.index.segment import ROW, Rows, Segment
 
 WAIT_SECONDS = 60  # for another process that is writing; only background work writes to disk
@@ -35,6 +35,7 @@ CREATE INDEX IF NOT EXISTS by_entry ON pages (entry);
 CREATE TABLE IF NOT EXISTS vectors (
     id INTEGER PRIMARY KEY AUTOINCREMENT, page, language, data, UNIQUE (page, language)
 );
+CREATE TABLE IF NOT EXISTS swept (secret PRIMARY KEY, through) WITHOUT ROWID;
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(ids, content='', columnsize=0, detail=none, tokenize=ascii);
 """
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -91,6 +92,10 @@ class Store:
         found = self._all(f"SELECT id, outline, body FROM pages WHERE id {_AMONG}", json.dumps(ids))
         return dict.fromkeys(ids, EMPTY) | {id: Page(outline, body) for id, outline, body in found}
 
+    def bodies(self, ids: Sequence[int]) -> list[Body]:
+        found = dict(self._all(f"SELECT id, body FROM pages WHERE id {_AMONG}", json.dumps(ids)))
+        return [body_of(found[id]) if id in found else EMPTY.body for id in ids]
+
     def holding(self, term: int) -> NDArray[np.int32]:
         """The pages that hold a term."""
         query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM terms WHERE terms MATCH ? LIMIT ?)"
@@ -123,15 +128,29 @@ class Store:
         found = self._all("SELECT id, segment, rows FROM sessions")
         return {id: (_SEGMENTS.decode(segment), _rows(rows)) for id, segment, rows in found}
 
+    def session(self, id: int) -> tuple[Segment, Rows]:
+        """One that another process has replaced meanwhile has no rows."""
+        found = self._all("SELECT segment, rows FROM sessions WHERE id = ?", id)
+        return (_SEGMENTS.decode(found[0][0]), _rows(found[0][1])) if found else (Segment(), np.zeros(0, ROW))
+
+    def swept(self) -> dict[str, int]:
+        """By a credential's fingerprint, the id up to which no session holds it bare."""
+        return dict(self._all("SELECT secret, through FROM swept"))
+
+    def note_swept(self, secrets: Collection[str], through: int) -> None:
+        """Any other credential is no longer the project's, and its fingerprint goes."""
+        values = {"secrets": json.dumps([*secrets]), "through": through}
+        with self.writing():
+            self._db.execute("DELETE FROM swept WHERE secret NOT IN (SELECT value FROM json_each(:secrets))", values)
+            self._db.execute("INSERT OR IGNORE INTO swept SELECT value, 0 FROM json_each(:secrets)", values)
+            self._db.execute("UPDATE swept SET through = max(through, :through)", values)
+
     def segment(self, path: str) -> Segment | None:
         found = self._all("SELECT segment FROM sessions WHERE path = ?", path)
         return _SEGMENTS.decode(found[0][0]) if found else None
 
-    def replace(self, paths: Iterable[str], new: tuple[Segment, Rows] | None = None) -> bool:
-        """Take sessions out, with the pages that no other holds, and put one in. Call this while `writing`.
-
-        Returns whether any page went, which calls for `purge`.
-        """
+    def replace(self, paths: Iterable[str], new: tuple[Segment, Rows] | None = None) -> None:
+        """Take sessions out, with the pages that no other holds, and put one in. Call this while `writing`."""
         gone = self._db.execute(f"DELETE FROM sessions WHERE path {_AMONG} RETURNING rows", [json.dumps([*paths])])
         loose = {page for (rows,) in gone.fetchall() for page in _rows(rows)["page"].tolist()}
         if new:
@@ -146,11 +165,18 @@ class Store:
                 self._db.execute("INSERT INTO terms (terms, rowid, ids) VALUES ('delete', ?, ?)", [id, _tokens(terms)])
         self._db.execute(f"DELETE FROM pages WHERE id {_AMONG}", [json.dumps([*loose])])
         self._db.execute(f"DELETE FROM vectors WHERE page {_AMONG}", [json.dumps([*loose])])
-        return bool(loose)
+        if loose:  # in the same transaction, so that whichever process comes next knows that a `purge` is owed
+            self._db.execute("PRAGMA user_version = 1")
 
-    def purge(self) -> None:
-        """Merge the term lists. That leaves no byte of what was deleted in them or in the write-ahead log."""
-        self._all("INSERT INTO terms (terms) VALUES ('optimize')")
+    def purge(self, *, merge: bool = False) -> None:
+        """Leave no byte of what was deleted in the term lists or the write-ahead log.
+
+        That takes merging the lists. With `merge` they are merged in any case.
+        """
+        if merge or self._all("PRAGMA user_version") == [(1,)]:
+            with self.writing():
+                self._db.execute("INSERT INTO terms (terms) VALUES ('optimize')")
+                self._db.execute("PRAGMA user_version = 0")
         self.settle()
 
     def settle(self) -> None:

@@ -10,6 +10,7 @@ from pi_session_memory.errors import RequestError
 from pi_session_memory.index.archive import MOST_FILE_BYTES, Archive
 from pi_session_memory.index.library import Library
 from pi_session_memory.worker import protocol
+from pi_session_memory.worker.lifetime import log_failure
 
 Call = protocol.Scan | protocol.Store | protocol.Clear
 
@@ -30,6 +31,18 @@ class Filing:
         if isinstance(call, protocol.Scan):
             return self._later(lambda: protocol.Wanted(archive.scan(call.files, project)))
         return self._later(lambda: _clear(archive))
+
+    def mask(self) -> None:
+        """In small steps, so that no call waits for more than one."""
+
+        def step() -> None:
+            try:
+                if self._library.mask_stored():
+                    self._thread.submit(step)
+            except Exception as error:  # no call waits for this, to report it
+                log_failure(type(error), error.__traceback__)
+
+        self._thread.submit(step)
 
     def _receive(self, archive: Archive, call: protocol.Store) -> protocol.Done | Future[msgspec.Struct]:
         parts = self._parts if self._path == call.path else bytearray()
@@ -55,6 +68,7 @@ class Filing:
                 return work()
             finally:
                 self._library.announce_stored()
+                self.mask()
 
         return self._thread.submit(announced)
 

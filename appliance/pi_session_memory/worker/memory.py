@@ -72,6 +72,7 @@ class Memory:
 
     def get_ready(self) -> None:
         """Build now what the next prompt would wait for."""
+        self._filing.mask()  # the open session may have named a credential
         needed = statements if self._branch.ledger.projections else wishes
         self.library.reading(lambda: needed(view) if (view := self.library.stored()) else None)
 
