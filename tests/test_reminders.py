@@ -13,6 +13,7 @@ from recalling import added, embedder, follow, indexed, library_of  # noqa: F401
 from pi_session_memory.memory.forgetting import forget
 from pi_session_memory.memory.replay import replay
 from verify.bench import reminders as bench
+from verify.bench.histories import pointer
 
 ERROR = "E4107 ledger handle is not initialised"
 FIX = "LEDGER_INIT=1 ./ledger sync"
@@ -140,6 +141,7 @@ def test_an_error_that_is_only_quoted_brings_nothing(after):
         ("pytest -q", "ModuleNotFoundError: No module named 'yaml'", ["uv run pytest -q"], "uv run pytest"),
         ("npm test", "sh: 1: vitest: not found", ["ls", "npm ci", "npm test"], "done before that] npm ci"),
         ("cat -A a.txt", "cat: illegal option -- A", ["cat -e a.txt"], "cat -e"),
+        ("cat tasks/lint", "cat: tasks/lint: Is a directory", ["ls tasks/lint"], "ls tasks/lint"),
         ("./build", "Fehler: Lizenzdatei abgelaufen", ["./renew", "./build"], "./renew"),
         ("make", "make: Entering\nerror: the toolchain file is missing", ["cd api && make"], "cd api && make"),
         ("gh pr edit 7", "GraphQL: Projects are deprecated", ["gh api -X PATCH pulls/7"], "no error] gh api"),
@@ -182,6 +184,19 @@ def test_a_lint_rule_brings_the_edit_that_met_it_and_the_words_on_it(after):
     text = after("lint | head", "[lint] b.go:80:2: string `udp` has 3 occurrences (goconst)", 0, old)
     assert ("dial(network" in text, "names.go" in text, "// dial" in text) == (True, True, False)
     assert after("lint", "b.go:80:2: result is never read (ineffassign)", 1, old) == ""
+
+
+def test_a_lint_rule_brings_the_changed_line_for_the_finding_most_like_this_one(after):
+    old, same = earlier(), "\n\tcount++" * 30
+    for finding, was, now in [
+        ("redefinition of the built-in function max", "max := 3", "widest := 3"),
+        ("parameter ctx is unused", "func f(ctx Context) {", "func f(_ Context) {"),
+    ]:
+        run(old, "lint", f"a.go:3:9: {finding} (revive)\n{was}", 1)
+        old.tool("edit", "done", path="a.go", oldText=f"// dail{same}\n{was}", newText=f"// dial{same}\n{now}")
+        run(old, "lint", "0 issues")
+    text = after("lint", "b.go:8:2: redefinition of the built-in function clear (revive)", 1, old)
+    assert "after which revive was silent] widest := 3\n</" in text
 
 
 @pytest.mark.parametrize("later", ["./ledger sync 2>/dev/null || true", "./ledger --help", "./ledger status", "ls"])
@@ -351,9 +366,21 @@ def test_the_benchmark_scores_labelled_projects_and_opens_no_other(tmp_path, cap
     first, *_ = solve(old)
     met, repeated = (run(session, "./ledger sync", ERROR, 1) for _ in range(2))
     for it in (old, session):
-        it.save(tmp_path / "books" / "sessions")
+        it.save(tmp_path / "projects/books/sessions")
     labels = [{"entry": id, "solved_before": id != first, "answer": [WHY]} for id in (first, met, repeated)]
-    (tmp_path / "books" / "failures.jsonl").write_text("\n".join(map(json.dumps, labels)))
-    (tmp_path / "unlabelled" / "sessions").mkdir(parents=True)  # opening it would fail
+    (tmp_path / "projects/books/failures.jsonl").write_text("\n".join(map(json.dumps, labels)))
+    (tmp_path / "projects/unlabelled/sessions").mkdir(parents=True)  # opening it would fail
     bench.main(tmp_path)
     assert re.findall(r"\d+ of \d+", capsys.readouterr().out) == ["1 of 2", "0 of 1", "1 of 5"] * 2
+
+
+def test_the_benchmark_scores_a_single_session_with_its_past_out_of_sight(tmp_path, monkeypatch, capsys):
+    session = Session()
+    first, call, _ = solve(session)
+    again = run(session, "./ledger sync", ERROR, 1)
+    path, answer = session.save(tmp_path / "recall/sessions"), [[call, len(WHY), pointer(WHY)]]
+    labels = [{"entry": id, "solved_before": id == again, "answer": answer} for id in (first, again)]
+    (tmp_path / path.name).write_text("\n".join(map(json.dumps, labels)))
+    monkeypatch.setattr(bench, "HELD_OUT", tmp_path)
+    bench.main(tmp_path)
+    assert re.search(r"held out +1 of 1 .* 0 of 1 .* 1 of 4 ", capsys.readouterr().out)

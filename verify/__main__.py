@@ -48,7 +48,7 @@ def demo_command() -> None:
 @click.argument("names", nargs=-1)
 def bench(folder: Path, part: str, names: tuple[str, ...]) -> None:
     """One part of the benchmarks. FOLDER holds `recall/` and `projects/`. NAMES choose among the parts of `speed`."""
-    given: dict[str, list[object]] = {"recall": [folder], "speed": [folder, *names], "laya": []}
+    given: dict[str, list[object]] = {"recall": [folder], "reminders": [folder], "speed": [folder, *names], "laya": []}
     try:
         importlib.import_module(f"verify.bench.{'engine' if part == 'laya' else part}").main(
             *given.get(part, [folder / "projects"])

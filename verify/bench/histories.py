@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -144,18 +144,20 @@ class _Remembering:
         return vector
 
 
+def pointed_at(texts: dict[str, str], pointers: list[tuple[str, int, str]]) -> list[str]:
+    """The strings that `pointers` stand for, given the entries' `texts` by id."""
+    found = []
+    for id, length, hashed in pointers:
+        text = texts.get(id, "")
+        candidates = (text[at : at + length] for at in range(len(text) - length + 1))
+        # A string that has been masked since can be in no block, so its question counts as missed.
+        found.append(next((string for string in candidates if pointer(string) == hashed), "\0"))
+    return found
+
+
 def _resolved(file: Path, sessions: list[Path]) -> list[Question]:
     texts = {entry.id: entry.text for session in sessions for entry in read_branch(str(session)).entries}
-
-    def strings(pointers: list[tuple[str, int, str]]) -> list[str]:
-        found = []
-        for id, length, hashed in pointers:
-            text = texts.get(id, "")
-            candidates = (text[at : at + length] for at in range(len(text) - length + 1))
-            # A string that has been masked since can be in no block, so its question counts as missed.
-            found.append(next((string for string in candidates if pointer(string) == hashed), "\0"))
-        return found
-
+    strings = partial(pointed_at, texts)
     lines = msgspec.json.Decoder(_Pointing).decode_lines(file.read_bytes())
     return [Question(it.kind, it.prompt, strings(it.answer), strings(it.stale), blind=True) for it in lines]
 

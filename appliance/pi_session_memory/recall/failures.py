@@ -12,6 +12,7 @@ from pi_session_memory.recall.episodes import Episode, Step, episode, is_clean
 from pi_session_memory.recall.items import Item
 from pi_session_memory.recall.lint_rules import said_of_rule
 from pi_session_memory.recall.retelling import code_fix, error_item, explanation, remedy, step_item
+from pi_session_memory.text.conversation import subject
 from pi_session_memory.text.errors import ErrorLine
 
 NEWEST, OLDEST = 4, 2  # of the failures that match, at most so many are followed up
@@ -57,14 +58,15 @@ def what_followed(errors: Sequence[ErrorLine], views: Sequence[View], end: int) 
 
 
 def _for_rule(error: ErrorLine, views: Sequence[View], end: int) -> Groups:
-    """The best words on it, the latest edit that satisfied it, and any more words."""
-    past = Past({error.cause}, views, end)
-    latest = next((it for it in islice(past.newest(), OLDEST) if it.solved), None)
-    if latest and latest.is_in_sight:
+    """The edit that met the finding most like this one, then the best words on the rule."""
+    past, own = Past({error.cause}, views, end), set(subject(error.message))
+    solved = (it for it in past.newest() if it.solved)
+    nearest = max(solved, key=lambda it: len(own.intersection(subject(it.error.message))), default=None)
+    if nearest and nearest.is_in_sight:
         return []
     explained = (item for it in past.oldest_solved() for item in explanation(it, strictly=True))
     said = [*islice(explained, 1), *said_of_rule(error, views)]
-    return [[item] for item in (*said[:1], latest and code_fix(latest), *said[1:]) if item]
+    return [[item] for item in (nearest and code_fix(nearest), *said) if item]
 
 
 def _what_was_done(errors: Sequence[ErrorLine], views: Sequence[View], end: int) -> Groups:

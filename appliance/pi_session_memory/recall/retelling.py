@@ -1,5 +1,6 @@
 """An episode as items: the error, what was done about it, and what the assistant said of it."""
 
+from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 
@@ -51,18 +52,18 @@ def code_fix(episode: Episode) -> Item | None:
     quoted = view.text(episode.row).partition(error.text)[2].lstrip().partition("\n")[0][-LEAD_CHARS:].strip()
     steps = episode.edits or episode.steps
     found = [step for step in steps if len(steps) == 1 or (quoted and quoted in view.text(_call(episode, step) - 1))]
-    return step_item(episode, found[0], f"after which {error.rule} was silent", ending) if found else None
+    return step_item(episode, found[0], f"after which {error.rule} was silent", ending, quoted) if found else None
 
 
-def step_item(episode: Episode, step: Step, mark: str, witness: Step | None = None) -> Item:
-    """The result of the `witness`, or else the step's own, is what the mark rests on."""
+def step_item(episode: Episode, step: Step, mark: str, witness: Step | None = None, quoted: str = "") -> Item:
+    """The result of the `witness`, or else the step's own, is what the mark rests on. See `_changed` for `quoted`."""
     view, action, failed = episode.view, step.action, episode.failure.action
     call = _call(episode, step)
     text = action.target if action.verb == "run" or call == step.row else view.text(call)
     if action.verb == "run" and (same := _common_start(text, failed.target)) > COMMAND_CHARS - LEAD_CHARS:
         text = f"{text[:LEAD_CHARS]} … {text[same - LEAD_CHARS :]}" if text != failed.target else text
     if view.heading(call).side == "new" and view.heading(call - 1).side == "old":
-        text = text[text.rfind("\n", 0, _common_start(text, view.text(call - 1))) + 1 :] or text
+        text = _changed(view.text(call - 1), text, quoted) or text
     if action.folder not in ("", failed.folder):
         text = f"cd {action.folder} && {text}"
     text = text if len(text) <= COMMAND_CHARS else f"{text[:COMMAND_CHARS]}…"
@@ -94,6 +95,14 @@ def explanation(episode: Episode, *, strictly: bool = False) -> list[Item]:
     read = view.passages(during[:MOST_READ] + during[MOST_READ:][-MOST_READ:] + after)
     scored = sorted(((worth(passage), passage) for passage in read), key=lambda pair: -pair[0])
     return [item_of(passage) for score, passage in scored[:MOST_SHOWN] if score]
+
+
+def _changed(old: str, new: str, quoted: str) -> str:
+    """The lines that an edit put in the place of the one that holds `quoted`, or else all that it added."""
+    before, after = old.splitlines(), new.splitlines()
+    hunks = [hunk[1:] for hunk in SequenceMatcher(None, before, after).get_opcodes() if hunk[0] != "equal"]
+    meant = [hunk for hunk in hunks if quoted and quoted in "\n".join(before[hunk[0] : hunk[1]])]
+    return "\n".join(line for *_, start, end in meant or hunks for line in after[start:end]).strip()
 
 
 def _common_start(text: str, other: str) -> int:

@@ -152,9 +152,12 @@ def _keyed(line: str, *, in_code: bool) -> ErrorLine:
     rule = found[0] if in_code and (found := _LINT_RULE.search(line)) else ""
     code = None if in_code else _CODED.search(line)
     cause = trouble[0] if trouble else code[1] if code else rule
+    same = _key("same", _telling_terms(_FOLDERS.sub("", message)), FEWEST_CODE_TERMS if in_code else FEWEST_TERMS)
+    if not same and not in_code and _FOLDERS.search(message):  # the words say too little, but the whole path tells
+        same = _key("same", set(terms(message)), FEWEST_TERMS)
     return ErrorLine(
         line,
-        same=_key("same", _telling_terms(_FOLDERS.sub("", message)), FEWEST_CODE_TERMS if in_code else FEWEST_TERMS),
+        same=same,
         alike=0 if in_code else _key("alike", _telling_terms(_NAME.sub("", message)), FEWEST_PLAIN_TERMS),
         cause=_key("cause", {cause}, 0) if cause else 0,
         in_code=in_code and not trouble,
