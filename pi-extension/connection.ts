@@ -33,6 +33,8 @@ export class Connection {
 	readonly launch: Launch;
 	/** Ids of the entries that this process has been sent. */
 	readonly sent = new Set<string>();
+	/** The answer to the latest of them, while that is awaited. */
+	synced?: Promise<unknown>;
 	/** The text of the project's file, as this process last got it. */
 	project?: string;
 	/** Its cache needs another look, though no session file has changed. */
@@ -81,6 +83,18 @@ export class Connection {
 		});
 		if (reply.error) throw new WorkerError(reply.error.code, reply.error.message);
 		return reply.result as Calls[M]["result"];
+	}
+
+	/** Entries count as sent at once, since the worker reads its lines in order. If it refuses them, they go again. */
+	sync(entries: { id: string }[], after: string | null): void {
+		const synced = this.request("sync", entries.at(-1)?.id ?? null, { entries, after });
+		this.synced = synced;
+		for (const { id } of entries) this.sent.add(id);
+		synced
+			.catch(() => entries.map(({ id }) => this.sent.delete(id)))
+			.finally(() => {
+				if (this.synced === synced) this.synced = undefined;
+			});
 	}
 
 	/** Closing stdin is the only safe way to stop podman while it starts, so force comes after a wait. */

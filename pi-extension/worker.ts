@@ -13,6 +13,7 @@ const DEADLINE_MS = 300;
 const FIRST_DEADLINE_MS = 3000;
 const ANSWER_MS = 10_000;
 const BATCH_CHARS = 1 << 20;
+const SMALL_BATCH_CHARS = 1 << 16;
 const MAX_BACKOFF_MS = 60_000;
 
 export class Worker {
@@ -21,7 +22,7 @@ export class Worker {
 	private readonly branch: Branch;
 	private readonly project: Project;
 	private readonly warn: (topic: string, message: string) => void;
-	private syncing?: Promise<Connection>;
+	private sending?: Promise<Connection>;
 	/** Ready once it answers, and warm after a request since. No prompt waits for one that has missed a deadline. */
 	private state: "starting" | "ready" | "warm" | "stalled" = "starting";
 	private starts = 0;
@@ -41,10 +42,10 @@ export class Worker {
 
 	async call<M extends keyof Calls>(method: M, params: Calls[M]["params"]): Promise<Calls[M]["result"]> {
 		const attempt = async () => {
-			let connection = await this.sync();
+			let connection = await this.send();
 			while (this.branch.after(connection.sent).length || connection.project !== this.project.file.text)
-				connection = await this.sync();
-			return connection.request(method, this.branch.leaf, params);
+				connection = await this.send();
+			return (await Promise.all([connection.synced, connection.request(method, this.branch.leaf, params)]))[1];
 		};
 		const result = await attempt().catch((error: WorkerError) => {
 			if (error.code !== "resync") throw error;
@@ -72,7 +73,7 @@ export class Worker {
 			if (this.state === "stalled") return;
 			await within(
 				ms,
-				this.sync().then(() => work(() => Math.max(0, end - Date.now()), first)),
+				this.send().then(() => work(() => Math.max(0, end - Date.now()), first)),
 			);
 			this.starts = 1;
 		} catch (error) {
@@ -83,11 +84,10 @@ export class Worker {
 		}
 	}
 
-	sync(): Promise<Connection> {
-		this.syncing ??= this.sendEntries().finally(() => {
-			this.syncing = undefined;
-		});
-		return this.syncing;
+	async sync(): Promise<Connection> {
+		const connection = await this.send();
+		await connection.synced;
+		return connection;
 	}
 
 	/** The next call starts a worker afresh, with no back-off. */
@@ -113,6 +113,14 @@ export class Worker {
 		connection.project = project;
 	}
 
+	/** A small last batch is still on its way when this ends, so that it shares a round trip with the call after it. */
+	private send(): Promise<Connection> {
+		this.sending ??= this.sendEntries().finally(() => {
+			this.sending = undefined;
+		});
+		return this.sending;
+	}
+
 	private async sendEntries(): Promise<Connection> {
 		const connection = this.connection && !this.connection.failure ? this.connection : await this.start();
 		if (connection.project !== this.project.file.text) await this.open(connection);
@@ -124,8 +132,8 @@ export class Worker {
 			entries.push(slim(entry));
 			chars += JSON.stringify(entries.at(-1)).length;
 			if (chars < BATCH_CHARS && entry !== unsent.at(-1)) continue;
-			await connection.request("sync", entry.id, { entries, after });
-			for (const { id } of entries as SessionEntry[]) connection.sent.add(id);
+			connection.sync(entries as SessionEntry[], after);
+			if (chars > SMALL_BATCH_CHARS) await connection.synced;
 			[entries, chars, after] = [[], 0, entry.id];
 		}
 		return connection;

@@ -33,7 +33,7 @@ class Branch:
         self.secrets: dict[str, None] = {}  # the fingerprints of what was masked
         self.edits = Edits()
         self.edited: set[int] = set()  # positions, as are the next
-        self.summaries: list[int] = []
+        self.branch_summaries: list[int] = []
         self._calls: dict[str, Action] = {}
 
     @property
@@ -117,5 +117,5 @@ class Branch:
         self.secrets |= dict.fromkeys(entry.secrets)
         if entry.edited:
             self.edited.add(self.position[entry.id])
-        if entry.events and entry.events[0].role == "summary":
-            self.summaries.append(self.position[entry.id])
+        if entry.events and entry.events[0].role == "summary" and entry.effect is None:
+            self.branch_summaries.append(self.position[entry.id])

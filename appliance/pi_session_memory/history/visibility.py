@@ -129,7 +129,7 @@ class Visibility:
             else:
                 with suppress(ValueError):
                     elsewhere.append(float(milliseconds) / 1000)
-        for position in (it for it in branch.summaries if branch.entries[it].effect is None):
+        for position in branch.branch_summaries:
             left = branch.entries[position - 1].time if position else 0.0
             if any(left <= time <= branch.entries[position].time for time in elsewhere):
                 yield position
@@ -206,4 +206,4 @@ def _forgotten_on(branch: Branch) -> list[Forgetting]:
 
 
 def _counts(branch: Branch) -> tuple[int, int, int]:
-    return len(branch.ledger.removals), len(branch.secrets), len(branch.summaries)
+    return len(branch.ledger.removals), len(branch.secrets), len(branch.branch_summaries)

@@ -63,7 +63,7 @@ class Library:
         self._stored_letters = total([segment.letters for segment in segments])
         secrets = frozenset(secret for segment in segments for secret in segment.secrets)
         self._secrets = self._secrets if secrets == self._secrets else secrets
-        self.embedding.choose(*total([self._stored_letters, self.live.letters]))
+        self._choose_embedder()
         if shelf is None or writer is None:
             self.embedding.drop_stored()
         elif self.archive and not self.archive.pending:
@@ -156,5 +156,8 @@ class Library:
         return view
 
     def _announce_live(self) -> None:
-        self.embedding.choose(*total([self._stored_letters, self.live.letters]))
+        self._choose_embedder()
         self.embedding.follow(self.live.shelf(), self.live.store)
+
+    def _choose_embedder(self) -> None:
+        self.embedding.choose(*total([self._stored_letters, self.live.letters]))

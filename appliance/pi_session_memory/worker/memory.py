@@ -11,7 +11,6 @@ from pi_session_memory.errors import Error, RequestError, ResyncError
 from pi_session_memory.history.parsing import parse_entry
 from pi_session_memory.history.project import dump_project, parse_project
 from pi_session_memory.index.library import Library
-from pi_session_memory.index.statements import statements
 from pi_session_memory.memory import reports, sharing
 from pi_session_memory.memory.additions import Addition, additions, reader_of
 from pi_session_memory.memory.earlier_sessions import wishes
@@ -73,8 +72,7 @@ class Memory:
     def get_ready(self) -> None:
         """Build now what the next prompt would wait for."""
         self._filing.mask()  # the open session may have named a credential
-        needed = statements if self._branch.ledger.projections else wishes
-        self.library.reading(lambda: needed(view) if (view := self.library.stored()) else None)
+        self.library.reading(lambda: wishes(view) if (view := self.library.stored()) else None)
 
     def _sync(self, call: protocol.Sync) -> protocol.Synced:
         if call.after is not None and not self._branch.holds(call.after):
