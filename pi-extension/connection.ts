@@ -76,6 +76,8 @@ export class Connection {
 		if (this.failure) throw this.failure;
 		const id = ++this.lastId;
 		const answer = new Promise<Pick<Reply, "result" | "error">>((resolve) => this.pending.set(id, resolve));
+		this.child.stdin.cork(); // calls that are made together leave together, and wake the worker once
+		process.nextTick(() => this.child.stdin.uncork());
 		this.child.stdin.write(`${JSON.stringify({ v: VERSION, id, method, leaf, ...params })}\n`);
 		const reply = await within(SLOW_METHODS.includes(method) ? SLOW_HUNG_MS : HUNG_MS, answer).catch(() => {
 			this.fail("hung", "the worker stopped answering");

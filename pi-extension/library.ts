@@ -1,13 +1,13 @@
 /** Lists the project's session files, and sends the worker those that its cache lacks. The appliance has no mount. */
 
 import { closeSync, createReadStream, existsSync, openSync, readSync, rmSync, statSync } from "node:fs";
-import { dirname, isAbsolute, join, resolve } from "node:path";
+import { dirname, isAbsolute, join, resolve, sep } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { ownPath } from "./config.ts";
 import type { Connection } from "./connection.ts";
 import { podman, volumeOf } from "./launch.ts";
-import { isWithin, list, type Project } from "./project.ts";
+import { isWithin, list, or, type Project } from "./project.ts";
 import type { SessionFile } from "./protocol.ts";
 
 const HEADER_BYTES = 16 * 1024;
@@ -31,7 +31,7 @@ export class Library {
 	private sent?: { connection: Connection; state: string };
 	private nextAt = 0;
 	/** When each folder that holds some of `files` was last found to hold them all. */
-	private readonly checked = new Map<string, number | undefined>();
+	private checked = new Map<string, number>();
 
 	constructor(project: Project, session: ExtensionContext["sessionManager"]) {
 		const file = session.getSessionFile();
@@ -45,7 +45,7 @@ export class Library {
 	/** Whether one of `files` has been deleted. That fires no event in Pi, but changes the time of its folder. */
 	get hasLostOne(): boolean {
 		for (const [folder, then] of this.checked) {
-			const now = statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+			const now = changedAt(folder);
 			if (now !== then && this.files.some(({ path }) => dirname(path) === folder && !existsSync(path))) return true;
 			this.checked.set(folder, now);
 		}
@@ -95,7 +95,8 @@ export class Library {
 	private async list(): Promise<void> {
 		const usual = join(getAgentDir(), "sessions");
 		const places = new Set([...list(usual).map((name) => join(usual, name)), this.ownFolder].filter(Boolean));
-		const paths = [...places].flatMap((place) => list(place).map((name) => resolve(place, name)));
+		const times = new Map([...places].map((place) => [resolve(place), changedAt(place)]));
+		const paths = [...times.keys()].flatMap((place) => list(place).map((name) => place + sep + name));
 		const [files, headless, ours] = [[] as SessionFile[], [] as string[], new Map<string, boolean>()];
 		for (const [nth, path] of paths.filter((it) => it.endsWith(".jsonl")).entries()) {
 			if (nth % FILES_AT_A_TIME === FILES_AT_A_TIME - 1) await breathe();
@@ -108,9 +109,12 @@ export class Library {
 			if (stat) files.push({ path, size: stat.size, modified: Math.floor(stat.mtimeMs), open: path === this.own });
 		}
 		[this.files, this.headless] = [files, headless];
-		for (const { path } of files) this.checked.set(dirname(path), undefined);
+		const holding = new Set(files.map(({ path }) => dirname(path)));
+		this.checked = new Map([...times].filter(([place]) => holding.has(place)));
 	}
 }
+
+const changedAt = (folder: string): number => or(0, () => statSync(folder).mtimeMs);
 
 /** Whether any session that has been listed ran in `folder` or below it. */
 export const hasRunIn = (folder: string): boolean => [...new Set(folders.values())].some((it) => isWithin(it, folder));

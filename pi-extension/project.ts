@@ -138,7 +138,7 @@ export const isWithin = (path: string, folder: string): boolean => (realPath(pat
 const keyOf = (root: string) => createHash("sha256").update(root).digest("hex").slice(0, 16);
 const pathOf = (key: string) => ownPath(join("projects", `${key}.json`));
 
-function or<T>(otherwise: T, attempt: () => T): T {
+export function or<T>(otherwise: T, attempt: () => T): T {
 	try {
 		return attempt();
 	} catch {

@@ -33,11 +33,13 @@ class Stdio:
         threading.excepthook = lambda failure: log_failure(failure.exc_type, failure.exc_traceback)
         threading.Thread(target=self._read, args=(os.fdopen(os.dup(0), "rb"),), daemon=True).start()
 
-    def write(self, line: bytes) -> None:
+    def write(self, data: bytes = b"", *, flush: bool = True) -> None:
+        """Without `flush`, it may wait for the next write."""
         try:
             with self._writing:
-                self._out.write(line + b"\n")
-                self._out.flush()
+                self._out.write(data)
+                if flush:
+                    self._out.flush()
         except OSError:
             os._exit(0)
 

@@ -15,9 +15,9 @@ import msgspec
 from pi_session_memory.errors import Error, LimitError, RequestError, VersionError
 from pi_session_memory.worker.lifetime import MAX_LINE_BYTES, Stdio, log_failure, release_memory
 from pi_session_memory.worker.memory import Memory
-from pi_session_memory.worker.protocol import VERSION, Failure, Reply, Request
+from pi_session_memory.worker.protocol import VERSION, Failure, Reply, Request, Synced
 
-FOLLOW_SECONDS = 0.003
+LULL_SECONDS = 0.015  # with no request, before indexing starts: a quick tool's result comes sooner than that
 REST_SECONDS = 0.5  # with no request and no work in the background
 
 
@@ -32,13 +32,16 @@ class Server:
         gc.set_threshold(10_000, 20, 100)
         while True:
             line = self._next_line()
-            with self._memory.library.background(running=False), suppress(queue.Empty):
-                # A `sync` mostly comes just before a call that Pi waits for, so no other work starts in between.
-                while self._answer(line) == "sync":
-                    line = self._stdio.lines.get(timeout=FOLLOW_SECONDS)
+            with self._memory.library.background(running=False):
+                # A `sync` mostly comes with a call that Pi waits for. Their replies leave together, and wake it once.
+                while self._answer(line) == "sync" and not self._stdio.lines.empty():
+                    line = self._stdio.lines.get()
+                self._stdio.write()
 
     def _next_line(self) -> bytes | None:
         lines, library = self._stdio.lines, self._memory.library
+        with suppress(queue.Empty):
+            return lines.get(timeout=LULL_SECONDS)
         with _only_logged():
             while lines.empty() and library.step():
                 pass
@@ -55,6 +58,7 @@ class Server:
     def _answer(self, line: bytes | None) -> object:
         """Returns the call's method."""
         if line is None:
+            self._stdio.write()
             os._exit(0)  # the cache survives any end, and the worker's children end with it
         if not line.strip():
             return None
@@ -83,7 +87,8 @@ class Server:
             self._send(Reply(VERSION, id, error=Failure("internal", f"the worker failed with {type(error).__name__}")))
 
     def _send(self, reply: Reply) -> None:
-        self._stdio.write(json.dumps(msgspec.to_builtins(reply), separators=(",", ":")).encode())
+        line = json.dumps(msgspec.to_builtins(reply), separators=(",", ":")).encode() + b"\n"
+        self._stdio.write(line, flush=not isinstance(reply.result, Synced))
 
 
 @contextmanager
