@@ -24,6 +24,7 @@ export default function sessionMemory(pi: ExtensionAPI): void {
 		await memory?.close(!targetSessionFile || targetSessionFile !== ctx.sessionManager.getSessionFile());
 		memory = undefined;
 	});
+	pi.on("turn_start", () => memory?.lookAhead());
 	pi.on("context_with_system", async ({ messages }) => memory && { messages: await memory.extend(messages) });
 	// Not turn_end: any handler for it makes Pi rebuild the whole context after every turn.
 	pi.on("message_end", ({ message }) => {

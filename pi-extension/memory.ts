@@ -41,6 +41,7 @@ export class Memory {
 	private footer?: string;
 	private forming?: Promise<void>;
 	private wanted?: { force: boolean };
+	private ahead?: { situation: string; answer: Promise<Projections | undefined> };
 
 	constructor(pi: ExtensionAPI, ctx: ExtensionContext) {
 		const { config, problem } = loadConfig();
@@ -71,11 +72,11 @@ export class Memory {
 		if (!this.recall && replay.projections.length) this.append("clearing", {});
 		await this.library?.listed.catch(() => {});
 		if (this.closed) return messages;
-		const { fresh } = replay;
-		const { revision, provider = "" } = this.terms;
-		const hasPast =
-			replay.hasPast || this.library?.hasOthers || (fresh === "prompt" && this.project.file.stored.pins?.length);
-		const answer = await this.prepare(messages, this.recall && !!fresh && !!hasPast && this.mayWrite);
+		const { terms, ahead } = this;
+		const { revision, provider = "" } = terms;
+		this.ahead = undefined;
+		const usable = ahead?.situation === this.situation(terms) && !replay.unreviewed(messages, terms).length;
+		const answer = await (usable ? ahead.answer : this.prepare(messages, this.mayAdd));
 		if (this.closed) return messages;
 		if (answer && this.branch.intact(leaf) && revision === this.terms.revision) {
 			const waitedMs = Math.round(performance.now() - start);
@@ -85,6 +86,14 @@ export class Memory {
 		}
 		const now = this.branch.follow().replay;
 		return this.recall ? now.apply(messages, this.terms) : now.scrub(messages, this.terms);
+	}
+
+	/** Sends off the call for new tool results, so that the worker reads them while Pi builds its request. */
+	async lookAhead(): Promise<void> {
+		const [{ replay }, terms] = [this.branch.follow(), this.terms];
+		if (replay.fresh !== "result" || !this.mayAdd || replay.unreviewed([], terms).length) return;
+		this.ahead = { situation: this.situation(terms), answer: this.prepare([], true) };
+		await new Promise(process.nextTick); // by when the call is written
 	}
 
 	/** For the summariser, whose request passes no context hook: removed text would return in its summary. */
@@ -181,6 +190,18 @@ export class Memory {
 		const obstacle = this.closed || !this.ownership.used || this.ownership.obstacle;
 		if (typeof obstacle === "string") this.warn("shared", obstacle);
 		return !obstacle;
+	}
+
+	/** Whether the next request has a cue, and there is anything to bring back. */
+	private get mayAdd(): boolean {
+		const { fresh, hasPast } = this.branch.follow().replay;
+		const known = hasPast || this.library?.hasOthers || (fresh === "prompt" && this.project.file.stored.pins?.length);
+		return this.recall && !!fresh && !!known && this.mayWrite;
+	}
+
+	/** All that an addition depends on. */
+	private situation({ revision, provider }: Terms): string {
+		return `${this.branch.leaf} ${revision} ${provider} ${this.ctx.model?.contextWindow} ${this.recall}`;
 	}
 
 	get terms(): Terms {
