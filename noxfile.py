@@ -1,6 +1,7 @@
 """The project's tasks. Their code is in deploy/ and verify/; run them with ./nox."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ from deploy import venvs
 nox.options.sessions = ["lint", "types", "tests"]
 nox.options.default_venv_backend = "none"  # the sessions share two environments, so torch is installed once
 logging.getLogger("nox").addFilter(lambda record: record.msg != "uv binary not found.")  # we use none of its backends
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # nothing is compiled as it is installed, so every start would do that
 
 OLDEST_LAYA = "laya==0.3.6"
 

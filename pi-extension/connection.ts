@@ -49,7 +49,8 @@ export class Connection {
 		this.launch = launch;
 		const [command = "", ...args] = launch.argv;
 		// Its own process group keeps Ctrl-C from it; it never runs in, or imports from, the user's project.
-		const env = { ...process.env, PYTHONSAFEPATH: "1" };
+		// It is installed without bytecode, and would compile every module at each start if it could not keep any.
+		const env = { ...process.env, PYTHONSAFEPATH: "1", PYTHONDONTWRITEBYTECODE: "" };
 		this.child = spawn(command, args, { cwd: getAgentDir(), env, detached: true });
 		if (!this.child.stdin) {
 			this.child.on("error", () => {}); // with no listener, it would end Pi
