@@ -59,6 +59,8 @@ class Kept:
                 archive.put(path, Path(path).read_bytes())
             terms = f"{len(wanted):,} indexed now in {time.thread_time() - start:.1f} s of CPU" if wanted else "reused"
             library.announce_stored()
+            while library.mask_stored():
+                pass
             library.embedding.start()
             while not library.embedding.wait(TELL_SECONDS):
                 print(f"    {library.embedding.backlog():,} pages left to embed", flush=True)
