@@ -8,6 +8,8 @@ from building import START, Session
 from recalling import added, embedder, indexed, library_of  # noqa: F401
 
 from pi_session_memory.memory.earlier_sessions import wishes
+from pi_session_memory.text.conversation import is_for_once
+from pi_session_memory.text.wishing import wishfulness
 from verify.bench import replay as bench
 
 DAY = 86_400
@@ -77,6 +79,24 @@ def test_the_same_wish_in_other_words_needs_the_embedder(indexed, embedder):
 )
 def test_filler_routine_permissions_pastes_and_what_one_session_said_are_no_wishes(indexed, messages):
     assert wished(indexed(new(), *history(*messages))) == []
+
+
+@pytest.mark.parametrize(
+    ("sentence", "once"),
+    [
+        ("Skip the hooks, just this once.", True),
+        ("Use sudo, today only.", True),
+        ("Push to main as an exception.", True),
+        ("Use the staging key in this session.", True),
+        ("It's a one-off, so edit the lock file.", True),
+        ("Never swallow an exception.", False),
+        ("Run each migration only once.", False),
+        ("Keep one-off scripts in tmp.", False),
+        ("Use only this logger.", False),
+    ],
+)
+def test_what_is_said_for_once_is_no_wish(sentence, once):
+    assert (is_for_once(sentence), wishfulness(sentence) == 0) == (once, once)
 
 
 def test_a_request_sent_again_in_a_fork_counts_once(indexed):

@@ -57,9 +57,10 @@ _REVERSAL = re.compile(
     r"|(?:make|change|switch) (?:that|it|them|those)\b.{1,40}\binstead|that \w+ (?:is|was) (?:over|off|gone))\b",
     re.IGNORECASE,
 )
-_JUST_ONCE = re.compile(
-    r"\b(?:one[- ](?:time|off)|(?:this|just|only) once|this time|exception|(?:just|only) (?:for )?(?:this|today|now)"
-    r"|for now|today only)\b",
+_FOR_ONCE = re.compile(
+    r"\b(?:this (?:once|time)|just once|for (?:now|today)|(?:just|only) today|today only|(?:just|only) for this"
+    r"|(?:for|in) this (?:task|session)|(?:as|is|['’]s|mak(?:e|ing)) (?:an exception|a one[- ](?:time|off))"
+    r"|one[- ](?:time|off) (?:only|exception))\b",
     re.IGNORECASE,
 )
 _VALUE = re.compile(r"(?<![\w.])v?(\d+(?:[.:]\d+)+|\d{2,})(?!\.\d)", re.ASCII)
@@ -115,7 +116,8 @@ def reverses(text: str) -> bool:
 
 
 def is_for_once(text: str) -> bool:
-    return _JUST_ONCE.search(text) is not None
+    """Whether `text` limits something to the present occasion, unlike "run it only once" or "throw an exception"."""
+    return _FOR_ONCE.search(text) is not None
 
 
 def values(text: str) -> set[str]:

@@ -2,7 +2,7 @@
 
 import re
 
-from pi_session_memory.text.conversation import asks, subject
+from pi_session_memory.text.conversation import asks, is_for_once, subject
 from pi_session_memory.text.lasting import has_lasting_cue
 from pi_session_memory.text.sentences import sentences
 from pi_session_memory.text.terms import terms
@@ -20,9 +20,9 @@ _MANNER = re.compile(
     r"|remember|prefer|rather|instead|use|using|keep|only|first|before|after|whenever|every|each|as usual)\b",
     re.IGNORECASE,
 )
-_FOR_ONCE = re.compile(
+_PERMISSION = re.compile(
     r"\b(?:you (?:may|can|are allowed|have (?:my )?permission)(?! not|['’]t| never)|feel free|go ahead"
-    r"|(?:ok|okay|fine|safe) (?:for you )?to|this (?:once|time)|for now|for today|(?:for|in) this (?:task|session))\b",
+    r"|(?:ok|okay|fine|safe) (?:for you )?to)\b",
     re.IGNORECASE,
 )
 _REQUEST = re.compile(r"\b(?:can|could|would|will) (?:you|we)\b|\bplease\b", re.IGNORECASE)
@@ -34,7 +34,8 @@ _GRAMMAR = re.compile(r".?[\u3040-\u309f].?|.|\d{2,3}")  # Japanese endings, sin
 
 def wishfulness(sentence: str) -> float:
     """1 for a plain request. 0 for a permission, an order that says it is for once, a heading or a slash command."""
-    if _FOR_ONCE.search(sentence) or sentence.endswith(":") or sentence.startswith(("/", "#", "@", "<", "[")):
+    passing = _PERMISSION.search(sentence) or is_for_once(sentence)
+    if passing or sentence.endswith(":") or sentence.startswith(("/", "#", "@", "<", "[")):
         return 0.0
     if asks(sentence) and not _REQUEST.search(sentence):
         return 0.4
