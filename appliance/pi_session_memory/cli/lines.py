@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from pi_session_memory.errors import RequestError
-from pi_session_memory.history.cleaning import well_formed
+from pi_session_memory.history.cleaning import well_formed_json
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ def read_lines(kind: type[T]) -> Iterator[T]:
         if line.isspace():
             continue
         try:
-            yield msgspec.json.decode(well_formed(json.dumps(json.loads(line), ensure_ascii=False)), type=kind)
+            yield msgspec.json.decode(well_formed_json(json.loads(line)), type=kind)
         except (ValueError, RecursionError) as error:
             raise RequestError(f"stdin, line {number}: {error}") from error
 

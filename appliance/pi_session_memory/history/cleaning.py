@@ -1,9 +1,10 @@
 """Text on its way in: made well-formed, with its credentials masked."""
 
+import json
 import re
 
 from pi_session_memory.text.fingerprints import fingerprint
-from pi_session_memory.text.masking import MASK, mask, mask_argument, secret_spans
+from pi_session_memory.text.masking import MASK, mask, mask_argument, masked_at, secret_spans
 
 SHORTEST_SECRET = 8
 LONGEST_SECRET = 500
@@ -20,12 +21,10 @@ class Cleaner:
 
     def text(self, text: str) -> str:
         text = well_formed(text)
-        pieces, done = [], 0
-        for start, end in secret_spans(text):
+        spans = secret_spans(text)
+        for start, end in spans:
             self._remember(text[start:end])
-            pieces += [text[done:start], MASK]
-            done = end
-        return "".join(pieces) + text[done:]
+        return masked_at(text, spans)
 
     def argument(self, name: str, value: str) -> str:
         """A tool's argument, whose name may be all that marks it as a credential."""
@@ -43,6 +42,10 @@ class Cleaner:
 def well_formed(text: str) -> str:
     """JSON can hold half of a surrogate pair; UTF-8 cannot."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def well_formed_json(value: object) -> str:
+    return well_formed(json.dumps(value, ensure_ascii=False))
 
 
 def clean(text: str) -> str:

@@ -3,6 +3,7 @@
 from pi_session_memory.history.events import ContextEdit, Entry, said_in
 from pi_session_memory.history.parsing import apply_edit
 from pi_session_memory.text.fingerprints import SHORT_TEXT_CHARS, Finder, fingerprint, fingerprints
+from pi_session_memory.text.sentences import common_start
 
 SHORTEST_CUT = 8
 
@@ -27,14 +28,8 @@ class Edits:
 
 def _cut_out(before: str, after: str) -> list[str]:
     """The words that a redaction took from the middle or the end of a sentence."""
-    start = _shared(before, after)
-    end = _shared(before[start:][::-1], after[start:][::-1])
+    start = common_start(before, after)
+    end = common_start(before[start:][::-1], after[start:][::-1])
     cut = before[start : len(before) - end]
     found = start + end and len(cut) <= SHORT_TEXT_CHARS and cut not in after and fingerprint(cut, SHORTEST_CUT)
     return [found] if found else []
-
-
-def _shared(one: str, other: str) -> int:
-    """How many characters the two start with in common."""
-    differing = (nth for nth, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))

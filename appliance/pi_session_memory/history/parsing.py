@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pi_session_memory.errors import SessionError
-from pi_session_memory.history.cleaning import Cleaner, well_formed
+from pi_session_memory.history.cleaning import Cleaner, well_formed, well_formed_json
 from pi_session_memory.history.events import Action, Activity, Compaction, ContextEdit, Entry, Event, Role
 from pi_session_memory.history.records import PREFIX, RECORD_TYPES, NoteRecord, Piece
 from pi_session_memory.history.refs import labelled_sources
@@ -115,7 +115,7 @@ def _with_body(entry: Entry, raw: dict[str, Any]) -> Entry:
             content = replacement.get("content") if isinstance(replacement, dict) else None
             return replace(entry, effect=ContextEdit(str(raw["targetId"]), content))
         case "custom" if str(raw.get("customType")).startswith(PREFIX):
-            data = json.loads(well_formed(json.dumps(raw["data"], ensure_ascii=False)))
+            data = json.loads(well_formed_json(raw["data"]))
             record = msgspec.convert(data, RECORD_TYPES[raw["customType"]])
             text = record.text if isinstance(record, NoteRecord) else ""
             return _with_prose(replace(entry, record=record), "note", text)

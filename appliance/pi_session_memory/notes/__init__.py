@@ -1,1 +1,1 @@
-"""Notes: forming them, the working set, what joins a request, and hydration."""
+"""Notes: forming them, and the gates that decide what is kept, replaced and selected."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pi_session_memory.history.cleaning import clean
 from pi_session_memory.history.ledger import Note
 from pi_session_memory.history.records import NOTE_CHARS, Decision, Observation, Reflection
+from pi_session_memory.text.conversation import is_no_answer
 
 _MAX_TOKENS = 1024  # room for a model that reasons before it answers
 _MANNER = (
@@ -18,15 +19,6 @@ _MANNER = (
 )
 _OBSERVE = "Rewrite one statement from a coding session as a note that will still be clear much later." + _MANNER
 _REFLECT = "Write one note with the insight that these notes from a coding session add up to." + _MANNER
-
-
-# Gateways pass errors on as ordinary replies, and models refuse in them.
-_NO_NOTE = re.compile(
-    r"""<think|\A(?:[{<]|\W*(?:\w*[ ]?(?:error|exception)\W*[:(\d]|[45]\d\d\b|rate[ ]limit|none\W*\Z
-    |(?:i(?:.m|[ ]am)[ ])?sorry|i[ ](?:can.?t|cannot|won.t|apologi)
-    |i(?:.m|[ ]am)[ ](?:unable|not[ ]able)|as[ ]an[ ]ai))""",
-    re.IGNORECASE | re.VERBOSE,
-)
 
 
 class Prompt(msgspec.Struct, rename="camel", frozen=True):
@@ -62,7 +54,7 @@ def reflection_draft(notes: Sequence[Note]) -> Draft:
 def written(draft: Draft, reply: str, stop_reason: str) -> Draft | None:
     """`draft` with the model's words, or None if they are an error, a refusal, only reasoning, cut off or too long."""
     text = clean(re.split(r"</think(?:ing)?>", reply)[-1].strip())
-    if stop_reason != "stop" or _NO_NOTE.search(text) or len(text) > NOTE_CHARS or not any(map(str.isalpha, text)):
+    if stop_reason != "stop" or is_no_answer(text) or len(text) > NOTE_CHARS or not any(map(str.isalpha, text)):
         return None
     if draft.observation is not None:
         return replace(draft, observation=replace(draft.observation, text=text, generated=True))

@@ -1,8 +1,6 @@
 """An episode as items: the error, what was done about it, and what the assistant said of it."""
 
 from difflib import SequenceMatcher
-from itertools import takewhile
-from operator import eq
 
 import numpy as np
 
@@ -12,6 +10,7 @@ from pi_session_memory.index.view import Passage
 from pi_session_memory.recall.episodes import Episode, Step, is_clean
 from pi_session_memory.recall.items import Item, excerpt, item_of, marked
 from pi_session_memory.text.conversation import subject
+from pi_session_memory.text.sentences import common_start
 
 ERROR_CHARS = 110
 COMMAND_CHARS = 160
@@ -60,7 +59,7 @@ def step_item(episode: Episode, step: Step, mark: str, witness: Step | None = No
     view, action, failed = episode.view, step.action, episode.failure.action
     call = _call(episode, step)
     text = action.target if action.verb == "run" or call == step.row else view.text(call)
-    if action.verb == "run" and (same := _common_start(text, failed.target)) > COMMAND_CHARS - LEAD_CHARS:
+    if action.verb == "run" and (same := common_start(text, failed.target)) > COMMAND_CHARS - LEAD_CHARS:
         text = f"{text[:LEAD_CHARS]} … {text[same - LEAD_CHARS :]}" if text != failed.target else text
     if view.heading(call).side == "new" and view.heading(call - 1).side == "old":
         text = _changed(view.text(call - 1), text, quoted) or text
@@ -103,10 +102,6 @@ def _changed(old: str, new: str, quoted: str) -> str:
     hunks = [hunk[1:] for hunk in SequenceMatcher(None, before, after).get_opcodes() if hunk[0] != "equal"]
     meant = [hunk for hunk in hunks if quoted and quoted in "\n".join(before[hunk[0] : hunk[1]])]
     return "\n".join(line for *_, start, end in meant or hunks for line in after[start:end]).strip()
-
-
-def _common_start(text: str, other: str) -> int:
-    return sum(1 for _ in takewhile(bool, map(eq, text, other)))
 
 
 def _about(episode: Episode) -> set[str]:

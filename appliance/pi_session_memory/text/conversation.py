@@ -63,6 +63,13 @@ _FOR_ONCE = re.compile(
     r"|one[- ](?:time|off) (?:only|exception))\b",
     re.IGNORECASE,
 )
+# Gateways pass errors on as ordinary replies, and models refuse in them.
+_NO_ANSWER = re.compile(
+    r"""<think|\A(?:[{<]|\W*(?:\w*[ ]?(?:error|exception)\W*[:(\d]|[45]\d\d\b|rate[ ]limit|none\W*\Z
+    |(?:i(?:.m|[ ]am)[ ])?sorry|i[ ](?:can.?t|cannot|won.t|apologi)
+    |i(?:.m|[ ]am)[ ](?:unable|not[ ]able)|as[ ]an[ ]ai))""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _VALUE = re.compile(r"(?<![\w.])v?(\d+(?:[.:]\d+)+|\d{2,})(?!\.\d)", re.ASCII)
 
 
@@ -118,6 +125,11 @@ def reverses(text: str) -> bool:
 def is_for_once(text: str) -> bool:
     """Whether `text` limits something to the present occasion, unlike "run it only once" or "throw an exception"."""
     return _FOR_ONCE.search(text) is not None
+
+
+def is_no_answer(reply: str) -> bool:
+    """Whether a model's reply is an error, a refusal or bare reasoning."""
+    return _NO_ANSWER.search(reply) is not None
 
 
 def values(text: str) -> set[str]:

@@ -1,5 +1,6 @@
 """The one sentence splitter, and cutting text at a space."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 
@@ -34,6 +35,11 @@ def runs(text: str, limit: int, start: int = 0, stop: int | None = None) -> Iter
 
 def split_long(text: str, limit: int) -> Iterator[str]:
     return (text[start:end].strip() for start, end in runs(text, limit))
+
+
+def common_start(text: str, other: str) -> int:
+    """How many characters the two start with in common."""
+    return len(os.path.commonprefix([text, other]))  # noqa: RUF071  (these are no paths)
 
 
 def one_line(text: str, limit: int) -> str:

@@ -19,6 +19,7 @@ KEEP_UNTRUSTED = (
     "With this checkpoint the keep gate does not beat its default, so the default decides what becomes a note. "
     "Recall does not depend on it."
 )
+NO_EXTRA = f"the `laya` extra is not installed; {INSTALL} adds it"
 _SETUP = f"run `pi-session-memory setup`, or {INSTALL} in Pi"
 
 
@@ -86,7 +87,7 @@ class Judge:
     def _survey(self) -> LayaStatus:
         """Every check but the hash of the weights, which is the child's to make."""
         if not laya_is_installed():
-            return LayaStatus("absent", f"the `laya` extra is not installed; {INSTALL} adds it")
+            return LayaStatus("absent", NO_EXTRA)
         try:
             if not self._selection.is_present:
                 return LayaStatus("absent", f"no checkpoint in {self._selection.folder}; {_SETUP}")

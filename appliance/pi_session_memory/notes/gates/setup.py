@@ -5,12 +5,13 @@ from collections.abc import Callable
 
 from pi_session_memory.errors import ModelError
 from pi_session_memory.models.checkpoint import Checkpoint, Selection, check_checkpoint, selected
-from pi_session_memory.models.code import INSTALL, check_laya_code, laya_is_installed
+from pi_session_memory.models.code import check_laya_code, laya_is_installed
 from pi_session_memory.models.files import UnavailableError, fetch
 from pi_session_memory.models.pins import PINS
 from pi_session_memory.models.runtime import tune_runtime
 from pi_session_memory.notes.gates import readouts
 from pi_session_memory.notes.gates.calibration import calibrate
+from pi_session_memory.notes.gates.judge import NO_EXTRA
 
 Say = Callable[[str], None]
 
@@ -18,7 +19,7 @@ Say = Callable[[str], None]
 def set_up_laya(say: Say) -> tuple[Checkpoint, readouts.Calibration]:
     """Raises UnavailableError when Laya cannot be had, and ModelError when what is there is refused."""
     if not laya_is_installed():
-        raise UnavailableError(f"the `laya` extra is not installed; {INSTALL} adds it")
+        raise UnavailableError(NO_EXTRA)
     say(f"Code: {check_laya_code()}")
     tune_runtime()
     checkpoint = _obtain(selected(), say)

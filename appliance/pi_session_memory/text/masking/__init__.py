@@ -12,9 +12,10 @@ from pi_session_memory.text.masking.commands import command_secrets
 from pi_session_memory.text.masking.named import is_secret_argument, named_secrets
 from pi_session_memory.text.masking.places import placed_secrets
 from pi_session_memory.text.masking.shapes import shaped_secrets
-from pi_session_memory.text.masking.values import MASK, Span
+from pi_session_memory.text.masking.values import MASK
+from pi_session_memory.text.sentences import Span
 
-__all__ = ["MASK", "mask", "mask_argument", "secret_spans"]
+__all__ = ["MASK", "mask", "mask_argument", "masked_at", "secret_spans"]
 
 _SHORTEST_TEXT = 6
 _MAX_REREADS = 4
@@ -22,7 +23,7 @@ _MAX_REREADS = 4
 
 def mask(text: str) -> str:
     """`text` with each credential replaced by MASK. Commit hashes and UUIDs stay, unless a name marks them secret."""
-    return _replace(text, secret_spans(text))
+    return masked_at(text, secret_spans(text))
 
 
 def mask_argument(name: str, value: str) -> str:
@@ -36,7 +37,7 @@ def secret_spans(text: str) -> list[Span]:
     # Masking shortens a line, which can bring another value within a rule's reach. Reading the result again finds
     # that value now, so that masking twice changes nothing.
     for _ in range(_MAX_REREADS):
-        more = spans and _find(_replace(text, spans))
+        more = spans and _find(masked_at(text, spans))
         if not more:
             break
         spans = _merge(spans + _before_masking(more, spans))
@@ -64,7 +65,7 @@ def _merge(found: Iterable[Span]) -> list[Span]:
     return spans
 
 
-def _replace(text: str, spans: list[Span]) -> str:
+def masked_at(text: str, spans: list[Span]) -> str:
     pieces, done = [], 0
     for start, end in spans:
         pieces += [text[done:start], MASK]

@@ -195,7 +195,7 @@ def _is_variable(name: Name, value: Value, rest: str, link: str, before: str) ->
         return False
     if rest.strip() and not rest.startswith((" #", "  #", '"', "'", "`")):
         return True
-    if word.isidentifier() and kind_of(word) and word.lower() not in ("secret", "changeme"):
+    if word.isidentifier() and kind_of(word) and word.lower() != "secret":
         return True
     is_identifier = re.fullmatch(r"_?[a-z]+(?:[A-Z][a-z]+)+|[A-Z]+(?:_[A-Z]+)+", word)
     return bool(is_identifier and reads_as_words(word, 0.8)) or not (own_line or tight or name.kind is Kind.PASSWORD)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pi_session_memory.text.masking.places import cookie_secrets
 from pi_session_memory.text.masking.search import Patterns
 from pi_session_memory.text.masking.values import (
-    Span,
     Value,
     is_placeholder,
     line_after,
@@ -15,6 +14,7 @@ from pi_session_memory.text.masking.values import (
     span_of,
     value_at,
 )
+from pi_session_memory.text.sentences import Span
 
 _REACH = 400  # how far a flag may be from its program
 _MYSQL = r"mysql\w*|mariadb[\w-]*"

@@ -16,35 +16,18 @@ from pi_session_memory.text.masking.records import passed_value, record_values
 from pi_session_memory.text.masking.tables import column_values
 from pi_session_memory.text.masking.values import (
     JUDGED_CHARS,
-    Span,
     Value,
     looks_chosen,
     span_of,
 )
+from pi_session_memory.text.sentences import Span
 
-# Matched against the reversed text before a stem: the rest of the name, and a word of prose that belongs to it.
+# The words of prose that belong to the name after them, as in "access token" and "mot de passe".
+_QUALIFIERS = """api access secret private license client signing encryption master unseal shared cache public host
+idempotency seed expected unexpected page de"""
+# Matched against the reversed text before a stem: the rest of the name, and its qualifier.
 _NAME_BACKWARDS = re.compile(
-    r"[\w.-]*+(?: (?:{})(?![a-z]))?".format(
-        "|".join(
-            word[::-1]
-            for word in (
-                *(
-                    "api",
-                    "access",
-                    "secret",
-                    "private",
-                    "license",
-                    "client",
-                    "signing",
-                    "encryption",
-                    "master",
-                    "unseal",
-                ),
-                *("shared", "cache", "public", "host", "idempotency", "seed", "expected", "unexpected", "page", "de"),
-            )
-        )
-    ),
-    re.ASCII | re.IGNORECASE,
+    rf"[\w.-]*+(?: (?:{'|'.join(_QUALIFIERS[::-1].split())})(?![a-z]))?", re.ASCII | re.IGNORECASE
 )
 # How most mentions of a token or a key go on: a method, the end of a call, or words up to the end of the clause.
 _NOTHING_FOLLOWS = re.compile(

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pi_session_memory.text.masking.names import kind_of
 from pi_session_memory.text.masking.search import Patterns
 from pi_session_memory.text.masking.values import (
-    Span,
     is_placeholder,
     is_slug,
     line_after,
@@ -16,6 +15,7 @@ from pi_session_memory.text.masking.values import (
     quoted_at,
     value_at,
 )
+from pi_session_memory.text.sentences import Span
 
 _FIXED_FORMS = Patterns(  # the group of each is the credential
     {

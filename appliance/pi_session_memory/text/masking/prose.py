@@ -16,7 +16,6 @@ from pi_session_memory.text.masking.values import (
     LINE_LEAD,
     STYLE,
     TYPE_NAME,
-    Span,
     Value,
     is_code,
     is_commit_or_uuid,
@@ -29,6 +28,7 @@ from pi_session_memory.text.masking.values import (
     span_of,
     value_at,
 )
+from pi_session_memory.text.sentences import Span
 
 _SPACED = re.compile(rf"{STYLE}{CLOSE}(?:[ \t]{{0,80}}+[|│][ \t]{{0,80}}+|[ \t]{{1,80}}+(?:[-–—][ ])?)")
 _STATED = re.compile(

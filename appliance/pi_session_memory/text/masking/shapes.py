@@ -4,7 +4,8 @@ import re
 import string
 from collections.abc import Iterator
 
-from pi_session_memory.text.masking.values import Span, is_slug, line_before, reads_as_words
+from pi_session_memory.text.masking.values import is_slug, line_before, reads_as_words
+from pi_session_memory.text.sentences import Span
 
 _VENDOR = re.compile(
     r"""(?<![A-Za-z0-9])(?:

@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
+from pi_session_memory.text.sentences import Span
+
 MASK = "[masked]"
-Span = tuple[int, int]
 
 JUDGED_CHARS = 200  # only the start of a value is judged, so that hostile text stays cheap; all of it is masked
 
