@@ -24,7 +24,8 @@ export class WorkerError extends Error {
 /** Rejects once `ms` have passed. The timer also keeps Pi's print mode alive while it waits. */
 export function within<T>(ms: number, work: Promise<T>): Promise<T> {
 	return new Promise((resolve, reject) => {
-		const timer = setTimeout(() => reject(new WorkerError("late", `the worker did not answer in ${ms} ms`)), ms);
+		const late = () => reject(new WorkerError("late", `the worker did not answer in ${ms} ms`));
+		const timer = setTimeout(() => setImmediate(late), ms); // an answer that came while Pi was busy is read first
 		work.then(resolve, reject).finally(() => clearTimeout(timer));
 	});
 }

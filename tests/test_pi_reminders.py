@@ -96,6 +96,16 @@ def test_a_failure_and_a_fix_inside_scripts_count(pi, code):
     assert FIX in text
 
 
+def test_time_that_another_extension_takes_does_not_count_against_the_worker(pi, past, tmp_path):
+    past()
+    slow = tmp_path / "slow.ts"
+    busy = "for (const end = Date.now() + 900; Date.now() < end; );"
+    slow.write_text(f"export default (pi) => pi.on('context', () => {{ {busy} }});")
+    running = pi(extensions=[slow])
+    (text,) = reminders(run(running, Reply(calls=[SYNC])))
+    assert (FIX in text, running.warnings) == (True, [])
+
+
 def test_a_reminder_joins_a_steering_message(pi, past, project):
     past()
     running = pi()
