@@ -26,16 +26,15 @@ class Statements:
         self.rows = np.array([passage.row for passage in self.passages], np.intp)
         self.sizes = np.concatenate([np.zeros(0, np.intp), *sizes])
         own = (page.terms[: 4 * int(size.sum())] for page, size in zip(pages, sizes, strict=True))
-        self.terms = np.frombuffer(b"".join(own), np.uint32)  # those of each passage in turn
-        self.owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        terms = np.frombuffer(b"".join(own), np.uint32).astype(np.int64)
+        self._held = np.unique(terms << 16 | np.repeat(np.arange(len(self.sizes)), self.sizes))  # a term, then a holder
         self.embedded, self.vectors = len(view.vectors.pages), view.vectors_of(self.passages)
 
     def shared(self, terms: Sequence[int]) -> Floats:
         """How many of `terms` each statement holds."""
-        found = np.zeros(len(self.passages), np.float32)
-        for term in terms:
-            found[self.owners[self.terms == term]] += 1
-        return found
+        spans = self._held.searchsorted([(term << 16, term + 1 << 16) for term in terms]).tolist()
+        held = np.concatenate([self._held[:0], *(self._held[start:end] for start, end in spans)])
+        return np.bincount(held & 0xFFFF, minlength=len(self.passages)).astype(np.float32)
 
 
 @lru_cache(maxsize=2)

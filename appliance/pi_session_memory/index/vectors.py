@@ -45,7 +45,7 @@ class Vectors:
         self._codes: Codes = np.zeros((0, BYTES), np.uint8)
         self._signs = np.zeros((DIMENSIONS // 64, 0), np.uint64)
         self._blanks = np.zeros(0, np.intp)
-        self._sizes = np.zeros(0, np.intp)  # how many each of `pages` has
+        self._page_of = np.zeros(0, np.intp)  # by vector
         self._start_of = np.full(1, -1, np.int32)  # by page; the last is always -1
 
     def load(self) -> None:
@@ -77,19 +77,18 @@ class Vectors:
         with self._lock:
             if not self._count:
                 return found[:-1]
-            places, distances = row_of.take(self.pages, mode="clip"), np.zeros(self._count, np.uint16)
+            places, distances = row_of.take(self._page_of, mode="clip"), np.zeros(self._count, np.uint16)
             own = _signs(np.frombuffer(pack(query), np.uint8)[None])
             for signs, word in zip(self._signs, own, strict=True):
                 distances += np.bitwise_count(signs[: self._count] ^ word[0])
-            if places.min() < 0:
-                distances[np.repeat(places < 0, self._sizes)] = _SKIPPED
+            distances[places < 0] = _SKIPPED
             distances[self._blanks] = _SKIPPED
             reach = int(np.searchsorted(np.cumsum(np.bincount(distances)), EXACT))
             near = np.flatnonzero(distances <= min(reach, DIMENSIONS))
             cosines, vectors = _ESTIMATES.take(distances, mode="clip"), _unpacked(self._codes[near])
             # Row by row: a matrix product would wake BLAS's threads.
             cosines[near] = np.vecdot(vectors, query) / np.sqrt(np.vecdot(vectors, vectors))
-            found[places] = np.maximum.reduceat(cosines, self._start_of[self.pages])
+            np.maximum.at(found, places, cosines)
         return found[:-1]
 
     def _append(self, pages: NDArray[np.int32], data: Sequence[bytes]) -> None:
@@ -105,7 +104,8 @@ class Vectors:
         if (lacking := int(pages.max()) + 2 - len(self._start_of)) > 0:
             self._start_of = np.pad(self._start_of, (0, lacking), constant_values=-1)
         self._start_of[pages] = start + np.cumsum(sizes) - sizes
-        self.pages, self._sizes, self._count = np.append(self.pages, pages), np.append(self._sizes, sizes), end
+        self.pages, self._count = np.append(self.pages, pages), end
+        self._page_of = np.append(self._page_of, pages.repeat(sizes))
 
 
 def _unpacked(codes: Codes) -> Floats:
