@@ -28,7 +28,7 @@ class Statements:
         own = (page.terms[: 4 * int(size.sum())] for page, size in zip(pages, sizes, strict=True))
         terms = np.frombuffer(b"".join(own), np.uint32).astype(np.int64)
         self._held = np.unique(terms << 16 | np.repeat(np.arange(len(self.sizes)), self.sizes))  # a term, then a holder
-        self.embedded, self.vectors = len(view.vectors.pages), view.vectors_of(self.passages)
+        self.embedded, self.vectors = len(view.vectors), view.vectors_of(self.passages)
 
     def shared(self, terms: Sequence[int]) -> Floats:
         """How many of `terms` each statement holds."""
@@ -45,6 +45,6 @@ def _table(view: View) -> Statements:
 def statements(view: View) -> Statements:
     """Made once for a view, with the vectors that have arrived since."""
     table = _table(view)
-    if table.embedded != len(view.vectors.pages):
-        table.embedded, table.vectors = len(view.vectors.pages), view.vectors_of(table.passages)
+    if table.embedded != len(view.vectors):
+        table.embedded, table.vectors = len(view.vectors), view.vectors_of(table.passages)
     return table

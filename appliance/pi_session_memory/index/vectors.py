@@ -39,7 +39,6 @@ class Vectors:
 
     def __init__(self, store: Store, language: str) -> None:
         self.store, self.language = store, language
-        self.pages = np.zeros(0, np.int32)  # those that have vectors, in the order loaded
         self._lock = threading.Lock()
         self._last_id = self._count = 0
         self._codes: Codes = np.zeros((0, BYTES), np.uint8)
@@ -47,6 +46,9 @@ class Vectors:
         self._blanks = np.zeros(0, np.intp)
         self._page_of = np.zeros(0, np.intp)  # by vector
         self._start_of = np.full(1, -1, np.int32)  # by page; the last is always -1
+
+    def __len__(self) -> int:
+        return self._count
 
     def load(self) -> None:
         """Take in what the store has gained, from this process or another."""
@@ -104,8 +106,7 @@ class Vectors:
         if (lacking := int(pages.max()) + 2 - len(self._start_of)) > 0:
             self._start_of = np.pad(self._start_of, (0, lacking), constant_values=-1)
         self._start_of[pages] = start + np.cumsum(sizes) - sizes
-        self.pages, self._count = np.append(self.pages, pages), end
-        self._page_of = np.append(self._page_of, pages.repeat(sizes))
+        self._page_of, self._count = np.append(self._page_of, pages.repeat(sizes)), end
 
 
 def _unpacked(codes: Codes) -> Floats:
