@@ -228,3 +228,19 @@ def test_a_second_process_makes_the_same_cache_and_may_die(library_of, monkeypat
     everything = [view.entries(range(len(view.shelf))) for view in (alone.stored(), shared.stored())]
     assert everything[0] == everything[1] != []
     assert found(shared, "migration column") == found(alone, "migration column")
+
+
+def test_a_warm_cache_names_the_embedder_before_any_is_loaded(library_of):
+    session, loaded = Session(), []
+    session.turn("データベースの接続先は本番ではなく検証用の環境にしてください。")
+    cache = library_of(Session("new"), session).archive.folder
+
+    def load(language):
+        loaded.append(language)
+        raise ModelError("no model")
+
+    with closing(Library(load)) as library:
+        library.keep_cache_in(cache)
+        library.embedding.start()
+        library.complete()
+    assert loaded[0] == "multilingual"

@@ -17,7 +17,7 @@ import Stemmer
 
 from pi_session_memory.history.project import Project
 from pi_session_memory.index.reading import Read, SecondReader, read_session, unread
-from pi_session_memory.index.segment import Segment
+from pi_session_memory.index.segment import Rows, Segment
 from pi_session_memory.index.shelf import Shelf
 from pi_session_memory.index.store import FAILURES, Store
 from pi_session_memory.index.sweeping import sweep
@@ -45,7 +45,7 @@ class Archive:
 
     def __init__(self, folder: Path, calm: threading.Event) -> None:
         """Filling pauses while `calm` is clear."""
-        self.folder, self._calm = folder, calm
+        self.folder, self.path, self._calm = folder, folder / f"index-{_recipe()}.sqlite", calm
         self.shelf: Shelf | None = None
         self.writer: Store | None = None
         self.files: dict[str, SessionFile] = {}  # the project's sessions, as last listed
@@ -56,6 +56,7 @@ class Archive:
         self._reader: Store | None = None
         self._project = Project()
         self._shelved: set[int] = set()  # the ids of the sessions on the shelf
+        self._unpacked: dict[int, tuple[Segment, Rows]] = {}  # the same sessions, only while the shelf still changes
         self._shelve_at = 0.0
         self._in_pieces = False  # the term lists
         self._secrets: list[str] = []  # those that the cache was swept for, which a session is read without
@@ -139,7 +140,7 @@ class Archive:
     def close(self) -> None:
         self._stop_second()
         stores, self.shelf, self.writer, self._reader = (self._reader, self.writer), None, None, None
-        self.pending, self.damaged, self._sweep = {}, False, None
+        self.pending, self.damaged, self._sweep, self._unpacked = {}, False, None, {}
         for store in filter(None, stores):
             store.close()
 
@@ -156,7 +157,7 @@ class Archive:
                 self.damaged = True
 
     def _open(self) -> Store:
-        path = self.folder / f"index-{_recipe()}.sqlite"
+        path = self.path
         if self.damaged:
             self.clear()
         if self.writer is None or not path.exists():
@@ -215,16 +216,19 @@ class Archive:
                 self._shelve(store)
             yield True
         self._shelve(store)
+        self._unpacked = {}
         store.purge()  # also for a process that was killed before it could
 
     def _shelve(self, store: Store) -> Shelf:
         assert self._reader is not None
         began, shelf = time.monotonic(), self.shelf
-        if shelf is None or {id for path, id in store.session_ids().items() if path in self.files} != self._shelved:
-            found = {id: session for id, session in store.sessions().items() if session[0].path in self.files}
+        ids = {id for path, id in store.session_ids().items() if path in self.files}
+        if shelf is None or ids != self._shelved:
+            found = {id: session for id, session in self._unpacked.items() if id in ids}
+            found |= store.sessions(ids - found.keys())
             # A fork starts when its parent does, and Pi's file names start with the time at which they were made.
             order = sorted(found.values(), key=lambda session: (session[0].started, Path(session[0].path).name))
-            self._shelved = set(found)
+            self._shelved, self._unpacked = set(found), found
             self.shelf = shelf = Shelf(self._reader, order, live=False)
         self._shelve_at = began + (time.monotonic() - began) / SHELVING_SHARE
         return shelf

@@ -42,7 +42,9 @@ class Embedding(Chooser):
         self._threads = [threading.Thread(target=self._work, name="embedding", daemon=True) for _ in range(THREADS)]
 
     def start(self, *, politely: bool = False) -> None:
-        """`politely` is at a low priority, for where nobody waits."""
+        """Unless it has been started. `politely` is at a low priority, for where nobody waits."""
+        if self._threads[0].ident is not None:
+            return
         self._niceness = NICENESS * politely
         self._threads.append(threading.Thread(target=self._follow_language, name="embedder", daemon=True))
         for thread in self._threads:

@@ -17,7 +17,7 @@ from pi_session_memory.index.embedding import Embedding
 from pi_session_memory.index.live import Live
 from pi_session_memory.index.segment import total
 from pi_session_memory.index.shelf import Shelf
-from pi_session_memory.index.store import FAILURES
+from pi_session_memory.index.store import FAILURES, glance
 from pi_session_memory.index.view import View
 
 T = TypeVar("T")
@@ -46,7 +46,11 @@ class Library:
         self.live.follow()
 
     def keep_cache_in(self, folder: Path) -> Archive:
-        self.archive = self.archive or Archive(folder, self._calm)
+        """The embedder is chosen at once, by what the cache holds, so that no other is loaded in vain."""
+        if self.archive is None:
+            self.archive = Archive(folder, self._calm)
+            self._stored_letters = total([segment.letters for segment in glance(self.archive.path)])
+            self._choose_embedder()
         return self.archive
 
     def step(self) -> bool:

@@ -7,7 +7,7 @@ import threading
 import zlib
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -124,14 +124,13 @@ class Store:
         """By path. A session gets a new id whenever it is stored again."""
         return dict(self._all("SELECT path, id FROM sessions"))
 
-    def sessions(self) -> dict[int, tuple[Segment, Rows]]:
-        found = self._all("SELECT id, segment, rows FROM sessions")
+    def sessions(self, ids: Collection[int]) -> dict[int, tuple[Segment, Rows]]:
+        found = self._all(f"SELECT id, segment, rows FROM sessions WHERE id {_AMONG}", json.dumps([*ids]))
         return {id: (_SEGMENTS.decode(segment), _rows(rows)) for id, segment, rows in found}
 
     def session(self, id: int) -> tuple[Segment, Rows]:
         """One that another process has replaced meanwhile has no rows."""
-        found = self._all("SELECT segment, rows FROM sessions WHERE id = ?", id)
-        return (_SEGMENTS.decode(found[0][0]), _rows(found[0][1])) if found else (Segment(), np.zeros(0, ROW))
+        return self.sessions([id]).get(id) or (Segment(), np.zeros(0, ROW))
 
     def swept(self) -> dict[str, int]:
         """By a credential's fingerprint, the id up to which no session holds it bare."""
@@ -189,6 +188,13 @@ class Store:
     def _all(self, query: str, *values: object) -> list[Any]:
         with self._lock:
             return self._db.execute(query, values).fetchall()
+
+
+def glance(path: Path) -> list[Segment]:
+    """The sessions in a store that is not open. It never waits: if they cannot be read at once, there are none."""
+    with suppress(*FAILURES), closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", 0, uri=True)) as db:
+        return [_SEGMENTS.decode(segment) for (segment,) in db.execute("SELECT segment FROM sessions")]
+    return []
 
 
 def _tokens(terms: bytes) -> str:

@@ -42,7 +42,6 @@ Answer = msgspec.Struct | Future[msgspec.Struct]  # slow work answers later, fro
 class Memory:
     def __init__(self) -> None:
         self.library = Library(load_embedder)
-        self.library.embedding.start(politely=True)
         self._branch = self.library.branch
         self._filing, self._judging = Filing(self.library), Judging(self.library)
         self._last: list[Addition] = []
@@ -50,6 +49,9 @@ class Memory:
         self._unreadable: Error | None = None  # the project's file
 
     def answer(self, call: protocol.Request) -> Answer:
+        if isinstance(call, protocol.Open) and call.cache is not None:
+            self.library.keep_cache_in(Path(call.cache))  # which tells the language
+        self.library.embedding.start(politely=True)
         if isinstance(call, protocol.Open):
             return self._open(call)
         if isinstance(call, protocol.Sync):
@@ -131,8 +133,6 @@ class Memory:
 
     def _open(self, call: protocol.Open) -> Answer:
         self._branch.session_id, self._branch.folder = call.session_id, call.folder
-        if call.cache is not None:
-            self.library.keep_cache_in(Path(call.cache))
         try:
             project, self._unreadable = parse_project(call.project), None
         except Error as error:
