@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
@@ -14,14 +14,16 @@ from scipy.optimize import minimize
 
 from pi_session_memory.history.branch import Branch
 from pi_session_memory.history.reader import read_branch
+from pi_session_memory.index.chooser import Load
 from pi_session_memory.index.library import Library
 from pi_session_memory.memory.limits import FULL
 from pi_session_memory.recall.candidates import group_of, survey
 from pi_session_memory.recall.features import Columns, Numbers, candidates
-from pi_session_memory.recall.packing import LABEL_CHARS, by_worth
+from pi_session_memory.recall.packing import by_worth
 from pi_session_memory.recall.pipeline import scopes
 from pi_session_memory.recall.query import parse
 from pi_session_memory.recall.ranker import FITTED, Model, Ranker, Weights, has_vectors, inputs
+from verify.bench.facts import invented
 from verify.bench.histories import History, Question, histories, loader
 
 SHARED_PENALTY = 10.0  # on the square of a weight that the groups share, for inputs scaled to one
@@ -30,14 +32,16 @@ SOFTNESS = 0.5  # below 1, so that every passage which answers is raised, and no
 SLICES = 25  # short runs of turns from each history, so that the ranker knows small histories too
 SLICE_QUESTIONS = 4  # of each sort, answerable and not
 SLICE_WEIGHT = 0.25
-MEAN_BLOCK = 2_900  # characters for an answerable question, which sets the price; what comes along adds a little
-QUIET = 0.83  # of the prompts that need nothing, which sets the bar
+LABEL_CHARS = 40  # about
+MEAN_BLOCK = 2_950  # characters for an answerable question, which sets the price; what comes along adds a little
+QUIET = 0.89  # of the prompts that need nothing, which sets the bar
+QUIET_BY_TERMS = 0.83  # terms alone tell those prompts apart less well, so silence costs more answers
 
 
 class Example(msgspec.Struct, frozen=True):
     family: str
     question: Question
-    whole: bool  # whether it was put to the whole history, or to a slice
+    whole: bool  # whether it was put to the whole history, or to a slice or an invented one
     features: Columns
     answers: Numbers  # which candidates hold an answer
 
@@ -49,20 +53,23 @@ def examples(history: History) -> Iterator[Example]:
         with history.library(vectors=vectors) as library:
             language = library.embedding.wanted
             yield from _asked(library, history.family, history.questions, whole=True)
-        for branch, questions in slices:
-            with closing(Library(loader(language, vectors=vectors), branch)) as library:
-                library.embedding.start()
-                library.complete()
-                yield from _asked(library, history.family, questions, whole=False)
+        yield from _in_small(slices, loader(language, vectors=vectors), history.family)
+
+
+def invented_examples() -> Iterator[Example]:
+    for vectors in (True, False):
+        yield from _in_small(invented(), loader("english", vectors=vectors), "")
 
 
 def fit(some: Sequence[Example]) -> Ranker:
-    return Ranker(*(_model([it for it in some if has_vectors(it.features) == wanted]) for wanted in (True, False)))
+    with_vectors, without = ([it for it in some if has_vectors(it.features) == wanted] for wanted in (True, False))
+    return Ranker(_model(with_vectors, QUIET), _model(without, QUIET_BY_TERMS))
 
 
 def weights(some: Sequence[Example]) -> Weights:
     """Raises the probability of the passages that answer, or of none where nothing should be recalled."""
     usable = [it for it in some if it.answers.any() or not it.question.answer]
+    counts = np.array([1.0 if it.whole else SLICE_WEIGHT for it in usable])
     given = [inputs(it.features) for it in usable]
     matrix = np.concatenate([np.array(list(one.values()), np.float32).T for one in given])
     centre, spread = matrix.mean(axis=0), matrix.std(axis=0)
@@ -70,58 +77,69 @@ def weights(some: Sequence[Example]) -> Weights:
     centre, spread = np.where(varies, centre, 0), np.where(varies, spread, np.inf)
     spread[0] = 0.1  # the bias, which is hardly penalised
     matrix = (matrix - centre) / spread
-    groups = np.eye(3, dtype=np.float32)[np.concatenate([group_of(it.features["kind"]) for it in usable])]
+    groups = np.concatenate([group_of(it.features["kind"]) for it in usable])
+    members = [np.flatnonzero(groups == group) for group in range(3)]
+    blocks = [matrix[rows] for rows in members]
     sizes = [len(it.answers) for it in usable]
-    starts, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(usable)), sizes)
-    answers = np.concatenate([it.answers for it in usable])
-    counts = np.array([1.0 if it.whole else SLICE_WEIGHT for it in usable])
+    starts, right = np.cumsum(sizes) - sizes, np.flatnonzero(np.concatenate([it.answers for it in usable]))
+    owner = np.searchsorted(starts, right, side="right") - 1
     penalties = np.array([SHARED_PENALTY, *[OWN_PENALTY] * 3])
+    # Many inputs move together. In coordinates where they do not, the search takes a tenth of the steps.
+    curvature = matrix.T @ matrix * (counts.sum() / len(matrix) / 4) + OWN_PENALTY * np.eye(len(spread))
+    basis = np.linalg.inv(np.linalg.cholesky(curvature)).T
 
     def loss(flat: Numbers) -> tuple[float, Numbers]:
-        parts = flat.reshape(-1, 4)
-        scores = (
-            np.vecdot(matrix @ (parts[:, :1] + parts[:, 1:]).astype(np.float32), groups).astype(float).clip(-80, 80)
-        )
-        odds, wanted = np.exp(scores), np.exp(SOFTNESS * scores) * answers
-        all_odds, all_wanted = 1 + np.add.reduceat(odds, starts), np.add.reduceat(wanted, starts)
+        parts, scores = basis @ flat.reshape(-1, 4), np.zeros(len(groups), np.float32)
+        for rows, block, own in zip(members, blocks, parts.T[1:], strict=True):
+            scores[rows] = (block @ (parts[:, 0] + own).astype(np.float32)).clip(-60, 60)
+        odds, wanted = np.exp(scores), np.exp(SOFTNESS * scores[right])
+        all_odds, all_wanted = 1.0 + np.add.reduceat(odds, starts), np.bincount(owner, wanted, len(usable))
         all_wanted[all_wanted == 0] = 1  # none is wanted, whose score is 0
-        errors = counts[owner] * (odds / all_odds[owner] - wanted / all_wanted[owner])
-        slopes = matrix.T @ (groups * errors[:, None].astype(np.float32))
+        errors = odds * np.repeat((counts / all_odds).astype(np.float32), sizes)
+        errors[right] -= wanted * (counts / all_wanted)[owner]
+        slopes = np.column_stack([errors[rows] @ block for rows, block in zip(members, blocks, strict=True)])
         value = counts @ (np.log(all_odds) - np.log(all_wanted) / SOFTNESS) + (penalties * parts**2).sum() / 2
-        return value, (np.column_stack([slopes.sum(axis=1), slopes]) + penalties * parts).ravel()
+        return value, (basis.T @ (np.column_stack([slopes.sum(axis=1), slopes]) + penalties * parts)).ravel()
 
-    parts = minimize(
-        loss, np.zeros(4 * matrix.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 150}
-    ).x.reshape(-1, 4)
+    best = minimize(loss, np.zeros(4 * len(spread)), jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
+    parts = basis @ best.x.reshape(-1, 4)
     found = (parts[:, :1] + parts[:, 1:]) / spread[:, None]
     found[0] -= centre @ found
     return {name: tuple(row) for name, row in zip(given[0], found.round(3).tolist(), strict=True)}
 
 
-def _model(some: Sequence[Example]) -> Model:
-    """With the lowest price that keeps the mean block within MEAN_BLOCK, and the bar that keeps QUIET."""
+def _model(some: Sequence[Example], quiet: float) -> Model:
+    """With the lowest price that keeps the mean block within MEAN_BLOCK, and the bar that keeps that share `quiet`."""
     fitted = weights(some)
     whole = [it for it in some if it.whole]
     predicted = [Model(0, 0, fitted).probabilities(it.features) for it in whole]
     answerable = np.array([bool(it.question.answer) for it in whole])
-    for price in np.geomspace(0.002, 0.5, 80).tolist():
+    for price in np.geomspace(0.01, 0.2, 150).tolist():
         chosen = [
             (it.features["chars"], p, by_worth(p, it.features["chars"], price))
             for it, p in zip(whole, predicted, strict=True)
         ]
         chances = np.array([p[taken].sum() for _, p, taken in chosen])
         sizes = np.array([(chars[taken] + LABEL_CHARS).sum() for chars, _, taken in chosen])
-        bar = float(np.quantile(chances[~answerable], QUIET))
+        bar = float(np.quantile(chances[~answerable], quiet))
         if (np.minimum(sizes, FULL.block) * (chances >= bar))[answerable].mean() <= MEAN_BLOCK:
             break
     return Model(round(price, 4), round(bar, 3), fitted)
+
+
+def _in_small(small: Iterable[tuple[Branch, list[Question]]], load: Load, family: str) -> Iterator[Example]:
+    for branch, questions in small:
+        with closing(Library(load, branch)) as library:
+            library.embedding.start()
+            library.complete()
+            yield from _asked(library, family, questions, whole=False)
 
 
 def _asked(library: Library, family: str, questions: Sequence[Question], *, whole: bool) -> Iterator[Example]:
     for question in questions:
         query = parse(question.prompt, library.embedding)
         if query.subject and (found := candidates(survey(query, scopes(library, everything=True)))).passages:
-            answers = np.array([bool(question.answer) and question.answered_by(it.text) for it in found.passages])
+            answers = np.array([question.answered_by(passage.text) for passage in found.passages])
             yield Example(family, question, whole, found.features, answers)
 
 
@@ -159,7 +177,7 @@ def _slices(history: History) -> Iterator[tuple[Branch, list[Question]]]:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(folder: Path) -> None:
     """Fit the ranker on the questions in FOLDER, and on ours about the same histories."""
-    write(fit([example for history in histories(folder) for example in examples(history)]))
+    write(fit([*invented_examples(), *(example for history in histories(folder) for example in examples(history))]))
     click.echo(f"Wrote {FITTED}")
 
 

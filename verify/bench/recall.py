@@ -13,7 +13,7 @@ from pi_session_memory.memory.block import block
 from pi_session_memory.memory.limits import FULL
 from pi_session_memory.recall.ranker import Ranker
 from verify.bench.baselines import Baselines
-from verify.bench.fit import examples, fit
+from verify.bench.fit import examples, fit, invented_examples
 from verify.bench.histories import History, Question, histories, remembering
 
 OURS, TERMS = "pi-session-memory", "no embedder"
@@ -29,7 +29,9 @@ def main(folder: Path) -> None:
     """Each history is asked with a ranker that was fitted without it, and without any other of its repository."""
     every = histories(folder)
     found = [example for history in every for example in examples(history)]
-    rankers = {name: fit([it for it in found if it.family != name] or found) for name in {it.family for it in every}}
+    small = list(invented_examples())
+    families = {history.family for history in every}
+    rankers = {name: fit(small + ([it for it in found if it.family != name] or found)) for name in families}
     outcomes = [outcome for history in every for outcome in ask(history, rankers[history.family])]
     for title, blind in (("The questions that had no part in choosing features", True), ("The others", False)):
         click.echo(f"\n{title}, in at most {FULL.block:,} characters")

@@ -21,18 +21,16 @@ from pi_session_memory.history.failures import errors_in
 from pi_session_memory.history.shell import gist
 from pi_session_memory.index.compression import deflate, from_planes, in_planes, inflate
 from pi_session_memory.index.passages import PROSE, Kind, passages, regions
-from pi_session_memory.text.conversation import is_tentative, narrates
 from pi_session_memory.text.paths import key_of, typed_paths
 from pi_session_memory.text.sentences import Span
 from pi_session_memory.text.terms import packed_terms
+from pi_session_memory.text.traits import Trait, only_looks, traits
 
 PASSAGES = 24
 TARGET_CHARS = 400
 SOURCE_CHARS = 200
 
-PASSAGE = np.dtype([("start", "<i4"), ("end", "<i4"), ("terms", "<u2"), ("digest", "<u4"), ("traits", "u1")])
-# The bits of `traits`, which only prose has.
-CODE, NARRATION, TENTATIVE = 1, 2, 4
+PASSAGE = np.dtype([("start", "<i4"), ("chars", "<u2"), ("terms", "<u2"), ("digest", "<u4"), ("traits", "<u2")])
 
 
 class Body(msgspec.Struct, frozen=True, array_like=True):
@@ -80,13 +78,15 @@ class Cut(msgspec.Struct, frozen=True):
 
     def packed(self) -> Packed:
         text, rows, ids = self.body.event.text, [], []
+        source = _source(self.body.event)
+        of_all = int(Trait.LOOKED_UP) * (self.kind == Kind.OUTPUT and only_looks(source))
         for start, end in self.spans:
             words = text[start - self.offset : end - self.offset]
             ids.append(packed_terms(words))
             same = zlib.crc32(ids[-1] if self.kind > PROSE and ids[-1] else words.encode())
-            traits = _traits(words) if self.kind <= PROSE else 0
-            rows.append((start - self.offset, end - self.offset, len(ids[-1]) // 4, same, traits))
-        terms = b"".join(ids) + packed_terms(_source(self.body.event)) if rows else b""
+            own = traits(words, prose=self.kind <= PROSE)
+            rows.append((start - self.offset, end - start, len(ids[-1]) // 4, same, of_all | own))
+        terms = b"".join(ids) + packed_terms(source) if rows else b""
         halves = memoryview(terms).cast("H")
         upper = halves[1::2].tobytes() if self.kind == Kind.USER else b""
         outline = _Outline(self.kind, in_planes(np.array(rows, PASSAGE)), halves[::2].tobytes(), _twins(terms), upper)
@@ -110,7 +110,7 @@ class Page:
 
     @cached_property
     def spans(self) -> list[Span]:
-        return [(start, end) for start, end, *_ in self.passages.tolist()]
+        return [(start, start + chars) for start, chars, *_ in self.passages.tolist()]
 
     @cached_property
     def body(self) -> Body:
@@ -175,10 +175,6 @@ def _keys(event: Event, kind: Kind) -> bytes:
 def _twins(terms: bytes) -> list[int]:
     halves = [term & 0xFFFF for term in set(memoryview(terms).cast("I"))]
     return [] if len(set(halves)) == len(halves) else [half for half, count in Counter(halves).items() if count > 1]
-
-
-def _traits(text: str) -> int:
-    return CODE * ("`" in text) | NARRATION * narrates(text) | TENTATIVE * is_tentative(text)
 
 
 _EMPTY = Cut(0, Body("", Event("result", "")), Kind.INERT, 0, 0, []).packed()

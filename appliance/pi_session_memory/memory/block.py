@@ -19,7 +19,8 @@ from pi_session_memory.recall.ranker import Ranker, fitted
 from pi_session_memory.recall.rendering import label
 from pi_session_memory.text.conversation import subject, values
 from pi_session_memory.text.sentences import one_line
-from pi_session_memory.text.wishing import is_order
+from pi_session_memory.text.traits import looks_for_a_fact, particulars
+from pi_session_memory.text.wishing import is_order, says_how
 
 THRIFT = 10  # the price rises by this multiple as the allowance is spent, so that it lasts the session
 ECHO = 0.7  # a cosine with the prompt, or a share of its terms
@@ -71,11 +72,14 @@ def block(
     found, model, probabilities = ranking.candidates, ranking.model, ranking.probabilities
     if not found.passages:
         return _result(pack, now, "nothing out of context matches the prompt")
+    price = model.price * (1 + THRIFT * spent)
     # What the model can already see keeps its share of the probability, so asking again digs up nothing worse.
-    worthy = by_worth(probabilities, found.features["chars"], model.price * (1 + THRIFT * spent))
+    worthy = by_worth(probabilities, found.features["chars"], price)
     if _is_routine(prompt, found):  # how it went the other times says nothing of this time; how they want it done may
         worthy = [nth for nth in worthy if found.passages[nth].kind == Kind.USER]
         pack.room = min(pack.room, ROUTINE_CHARS)
+    if len(prompt) <= ROUTINE_PROMPT_CHARS and not looks_for_a_fact(prompt):
+        worthy = _without_old_chores(prompt, found, worthy)
     context = "\0".join(found.passages[nth].text for nth in worthy if found.in_context[nth])
     unseen = (nth for nth in worthy if not found.in_context[nth])
     new = [nth for nth in unseen if not pack.is_shown(item_of(found.passages[nth]), context)]
@@ -94,7 +98,7 @@ def block(
         taken.append(nth)
         return ranking.group(nth)
 
-    left = pack.fill(new, probabilities, group)
+    left = pack.fill(new, probabilities, group, price)
     weak = [nth for nth in np.argsort(-probabilities).tolist() if nth not in worthy and not found.in_context[nth]]
     return _result(pack, now, "no match fits", _misses(ranking, left + weak, now))
 
@@ -107,6 +111,24 @@ def _is_routine(prompt: str, found: Candidates) -> bool:
     alike = (features["cosine"] >= ECHO) | (features["terms"] >= ECHO)
     echoes = (features["kind"] == Kind.USER) & alike & (features["chars"] <= 3 * len(prompt))
     return bool(features["repeats"][echoes].sum() >= 2)
+
+
+def _without_old_chores(prompt: str, found: Candidates, worthy: list[int]) -> list[int]:
+    """Another session's "commit it" says nothing new, and its "all pushed" would pass for the state of today's work."""
+    named, numbers, features = particulars(prompt), values(prompt), found.features
+    about_today = not named and (is_order(prompt) or found.in_context.any())
+
+    def helps(nth: int) -> bool:
+        passage = found.passages[nth]
+        if passage.view.shelf.live or numbers & values(passage.text):
+            return True
+        if passage.kind == Kind.USER:
+            return says_how(passage.text) or not (particulars(passage.text) <= named and is_order(passage.text))
+        return not about_today or (
+            passage.kind == Kind.COMMAND and features["event_chars"][nth] <= ROUTINE_PROMPT_CHARS
+        )
+
+    return list(filter(helps, worthy))
 
 
 def _says_the_same(found: Candidates, nth: int, other: int) -> bool:

@@ -126,6 +126,7 @@ def _scored(evidence: Evidence) -> tuple[Places, Floats, Places]:
     scope, shelf = evidence.scope, evidence.scope.view.shelf
     best_terms = np.maximum.reduceat(evidence.terms, shelf.turn_starts)
     topic = 0.6 * meaning(evidence.turn_cosine, best_terms) + 0.3 * evidence.turn_terms
+    topic += 0.5 * evidence.session_cosine.clip(0)[shelf.session[shelf.turn_starts]]
     opening = np.maximum(topic, np.append(topic[:1], topic[:-1]))  # a prompt also answers the turn before it
     if len(topic) > MOST_TURNS:
         turns = np.sort(np.argpartition(opening + best_terms, -MOST_TURNS)[-MOST_TURNS:])
@@ -136,9 +137,10 @@ def _scored(evidence: Evidence) -> tuple[Places, Floats, Places]:
     rows = rows[scope.view.counted[rows] & (shelf.passages[rows] > 0) & (rows < scope.end)]
     terms = evidence.terms[rows]
     kinds, turns = shelf.kind[rows], shelf.turn[rows]
-    scores = (
-        meaning(evidence.cosine[rows], terms) + 0.5 * terms + np.where(kinds == Kind.USER, opening[turns], topic[turns])
-    )
+    own = meaning(evidence.cosine[rows], terms) + 0.5 * terms
+    around = np.concatenate([[0, 0], own, [0]], dtype=np.float32)  # an answer often follows the page that matches
+    scores = own + 0.3 * np.maximum(np.maximum(around[:-3], around[1:-2]), around[3:])
+    scores += np.where(kinds == Kind.USER, opening[turns], topic[turns])
     scores -= 0.2 * (kinds > PROSE) * (shelf.passages[rows] > 8)  # a long page holds any term
     scores -= 0.15 * ((kinds == Kind.FILE) | (kinds == Kind.EDIT))
     return rows, scores, np.where(scope.in_context[rows], 3, group_of(kinds))

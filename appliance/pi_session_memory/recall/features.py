@@ -1,14 +1,14 @@
 """The passages on the candidate pages, and the numbers that the ranker sees of each."""
 
 import math
-from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from pi_session_memory.index.pages import CODE, NARRATION, PASSAGE, TENTATIVE, Page
+from pi_session_memory.index.pages import PASSAGE, Page
+from pi_session_memory.index.passages import PROSE, Kind
 from pi_session_memory.index.segment import OUTCOMES
 from pi_session_memory.index.store import MOST_HOLDERS
 from pi_session_memory.index.vectors import Floats
@@ -16,19 +16,22 @@ from pi_session_memory.index.view import Flags, Passage
 from pi_session_memory.models.embedder import DIMENSIONS
 from pi_session_memory.recall.candidates import NO_VECTOR, Evidence, Survey, group_of, meaning
 from pi_session_memory.text.terms import term_id, word_count
+from pi_session_memory.text.traits import Trait, wants
 
 PASSAGES = (70, 230, 140)  # of the user's, of other prose and of tools' text
 REACH = 4  # a term counts for this many passages on each side, less with each step
 FADE = 0.7
 LEADERS = 40  # the most promising passages, which show what sessions the subject came up in
 SHARPNESS = 8  # how much more a passage weighs for its neighbours with each point of its rough score
+LEAST_WEIGHT = 0.003
 AFTERMATH = 12  # pages
 LARGEST_HISTORY = 15_000  # pages; the ranker has seen no larger one
 
 Numbers = NDArray[Any]
 Columns = dict[str, Numbers]
 
-_NO_FEATURES = ("view", "row", "number", "vector", "digest", "session", "time", "in_context", "on_subject", "rough")
+_PLACES = ("view", "row", "on_page", "turn", "session", "time")
+_NO_FEATURES = (*_PLACES, "vector", "digest", "traits", "held", "in_context", "on_subject", "rough")
 
 
 class Candidates(msgspec.Struct, frozen=True):
@@ -45,10 +48,12 @@ def candidates(survey: Survey) -> Candidates:
         return Candidates([], np.zeros(0, np.bool_), np.zeros(0, np.bool_), np.zeros((0, DIMENSIONS), np.float32), {})
     every = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     chosen = _shortlist(every)
-    found = {name: values[chosen] for name, values in every.items()}
-    found |= _among_themselves(found)
+    found = {name: values[chosen] for name, values in every.items() if name != "halves"}
+    weight = np.exp(SHARPNESS * (found["rough"] - found["rough"].max()))
+    weight /= weight.sum()
+    found |= _among_themselves(found, weight) | _by_their_words(survey, every, chosen, weight) | _by_sort(survey, found)
     found |= {name: np.full(len(chosen), value) for name, value in _of_the_query(survey, found).items()}
-    places = zip(*(found[name].tolist() for name in ("view", "row", "number")), strict=True)
+    places = zip(*(found[name].tolist() for name in ("view", "row", "on_page")), strict=True)
     passages = [Passage(survey.evidence[view].scope.view, row, number) for view, row, number in places]
     features = {name: values for name, values in found.items() if name not in _NO_FEATURES}
     return Candidates(passages, found["in_context"], found["on_subject"], found["vector"], features)
@@ -65,44 +70,46 @@ def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
     turns, sessions = shelf.turn[rows], shelf.session[rows]
     vectors = view.vectors.of(shelf.page[rows].tolist(), numbers)
     cosine = _cosines(vectors, query)
-    opens_turn = np.diff(turns, prepend=-1) != 0
-    turn_vectors = np.zeros((np.count_nonzero(opens_turn), DIMENSIONS), np.float32)
-    for nth, (start, end) in enumerate(pairwise([*np.flatnonzero(opens_turn).tolist(), len(rows)])):
-        vectors[start:end].sum(axis=0, out=turn_vectors[nth])  # several times quicker than `reduceat`
     # A number for each passage that is one more than the last one's only if nothing was said between them.
     sequence = np.arange(len(rows)) + REACH * np.cumsum(np.diff(rows, prepend=0) > 1)
     return {
         "view": np.full(len(rows), view_number),
         "row": rows,
-        "number": numbers,
+        "on_page": numbers,
         "vector": vectors,
         "digest": table["digest"],
+        "turn": turns + np.int64(view_number << 32),
         "session": 2 * sessions + view_number,
         "time": shelf.time[rows],
         "in_context": evidence.scope.in_context[rows],
         "on_subject": evidence.on_subject[turns],
         "cosine": cosine,
         "cosine_before": _shifted(cosine, sequence, 1, NO_VECTOR),
-        "page_cosine": evidence.cosine[rows],
         "turn_cosine": evidence.turn_cosine[turns],
-        "whole_turn_cosine": _cosines(turn_vectors, query)[np.cumsum(opens_turn) - 1],
-        "previous_turn_cosine": evidence.turn_cosine[np.maximum(turns - 1, 0)],
+        "prose_before_cosine": _prose_before(evidence)[on_page],
         "session_cosine": evidence.session_cosine[sessions],
         **_term_columns(survey, evidence, pages, table["terms"], on_page, sequence),
         "page_terms": evidence.terms[rows],
-        "previous_page_terms": evidence.terms[np.maximum(rows - 1, 0)],
         "prompt_terms": evidence.terms[shelf.turn_starts[turns]],
         "turn_terms": evidence.turn_terms[turns],
         "kind": shelf.kind[rows],
         "failed": shelf.outcome[rows] == OUTCOMES["failed"],
-        "chars": table["end"] - table["start"],
+        "chars": table["chars"].astype(np.intp),
         "event_chars": shelf.chars[rows],
         "offset": shelf.offset[rows] + table["start"],
         "pages_to_turn_end": np.append(shelf.turn_starts, len(shelf))[turns + 1] - rows,
-        "code": (table["traits"] & CODE) > 0,
-        "narration": (table["traits"] & NARRATION) > 0,
-        "tentative": (table["traits"] & TENTATIVE) > 0,
+        "answers_a_tool": (shelf.kind[rows] == Kind.USER) & ~shelf.prompt[rows],
+        "traits": table["traits"],
     }
+
+
+def _prose_before(evidence: Evidence) -> Floats:
+    """For each candidate page, the cosine of the prose that led to it. Stored tools' text has no vectors of its own."""
+    before = evidence.rows[:, None] - np.arange(1, AFTERMATH)
+    is_prose = (before >= 0) & (evidence.scope.view.shelf.kind.take(before, mode="clip") <= PROSE)
+    cosines = np.where(is_prose, evidence.cosine.take(before, mode="clip"), NO_VECTOR)
+    found: Floats = cosines[np.arange(len(before)), np.argmax(cosines != NO_VECTOR, axis=1)]
+    return found
 
 
 def _term_columns(
@@ -114,7 +121,8 @@ def _term_columns(
     lines = np.argsort(np.concatenate([on_page, np.arange(len(pages))]), kind="stable")
     owners = np.repeat(lines, np.concatenate([sizes, of_source])[lines])
     held = np.zeros((len(lines), len(survey.query.terms)), np.float32)
-    which = _term_numbers(survey, evidence, pages, lengths)
+    halves = np.frombuffer(b"".join(page.half_terms for page in pages), np.uint16)
+    which = _term_numbers(survey, evidence, pages, halves, lengths)
     held[owners[which >= 0], which[which >= 0]] = 1
     own, source = held[: len(sizes)], held[len(sizes) :][on_page]
     near = np.maximum(own, source)  # an answer is often beside the words that name its subject
@@ -122,8 +130,10 @@ def _term_columns(
         near = np.maximum(near, _shifted(own, sequence, step, 0) * FADE ** abs(step))
     rarity, weights = survey.rarity, survey.rarity / survey.rarity.sum()
     return {
+        "halves": halves[owners < len(sizes)],  # the one column that has a value for each term
+        "term_count": sizes.astype(np.intp),
+        "held": own,
         "terms": np.vecdot(own, weights),
-        "rarity": np.vecdot(own, rarity * [word_count([term]) for term in survey.query.terms]),
         "rarest": (own * rarity).max(axis=1),
         "terms_near": np.vecdot(near, weights),
         "subject_near": np.vecdot(near, weights * [term in survey.query.subject for term in survey.query.terms]),
@@ -131,10 +141,10 @@ def _term_columns(
     }
 
 
-def _term_numbers(survey: Survey, evidence: Evidence, pages: list[Page], lengths: Numbers) -> Numbers:
+def _term_numbers(survey: Survey, evidence: Evidence, pages: list[Page], halves: Numbers, lengths: Numbers) -> Numbers:
     """For each term of the pages in turn, its number in the query, or -1."""
     ids, ends = np.array([term_id(term) for term in survey.query.terms], np.uint32), np.cumsum(lengths)
-    halves, wanted = np.frombuffer(b"".join(page.half_terms for page in pages), np.uint16), ids.astype(np.uint16)
+    wanted = ids.astype(np.uint16)
     page_at = np.full(len(evidence.terms), -1, np.int16)
     page_at[evidence.rows] = np.arange(len(pages))
     holds = np.zeros((len(pages) + 1, len(ids)), np.bool_)
@@ -183,26 +193,75 @@ def _shortlist(every: Columns) -> NDArray[np.intp]:
     return found
 
 
-def _among_themselves(found: Columns) -> Columns:
+def _among_themselves(found: Columns, weight: Numbers) -> Columns:
     """Each passage against the others, which is what carries over to a history of another size or language."""
-    vectors, session = found["vector"], np.unique(found["session"], return_inverse=True)[1]
-    weight = np.exp(SHARPNESS * (found["rough"] - found["rough"].max()))
-    weight /= weight.sum()
-    place = found["row"] + (found["view"] << 32)
+    session = np.unique(found["session"], return_inverse=True)[1]
+    place, turn = found["row"] + (found["view"] << 32), found["turn"]
     order = np.argsort(place)
-    before = np.append(0, np.cumsum(weight[order]))[np.searchsorted(place[order], [place - AFTERMATH, place])]
+    total = np.append(0, np.cumsum(weight[order]))
+    earlier, page, after_page = total[np.searchsorted(place[order], [place - AFTERMATH, place, place + 1])]
+    last_turn, this_turn, next_turn = total[np.searchsorted(turn[order], [turn - 1, turn, turn + 1])]
     return {
         "rank": np.arange(len(weight)),
         "turn_cosine_gap": np.minimum(found["turn_cosine"].max() - found["turn_cosine"], 0.6),
         "terms_near_gap": found["terms_near"].max() - found["terms_near"],
-        "after_a_match": np.log(1e-3 + before[1] - before[0]),
-        "session_weight": np.log(1e-3 + np.bincount(session, weight)[session]),
+        "page_weight": _log(after_page - page - weight),
+        "after_a_match": _log(page - earlier),
+        "turn_weight": _log(next_turn - this_turn - (after_page - page)),
+        "previous_turn_weight": _log(this_turn - last_turn),
+        "session_weight": _log(np.bincount(session, weight)[session] - (next_turn - this_turn)),
         "session_share": np.bincount(session[:LEADERS], minlength=len(weight))[session] / min(LEADERS, len(weight)),
-        # Narration and boilerplate are like everything else on the subject.
-        "typicality": np.vecdot(vectors, vectors.sum(axis=0) - vectors)
-        / max(LEADERS, np.count_nonzero(vectors.any(axis=1))),
         "recency": np.searchsorted(np.sort(found["time"]), found["time"]) / len(weight),
     }
+
+
+def _by_their_words(survey: Survey, every: Columns, chosen: NDArray[np.intp], weight: Numbers) -> Columns:
+    """How unusual each passage's terms are among the others, and how far the best matches use them too."""
+    count, sizes = len(chosen), every["term_count"][chosen]
+    as_said = np.lexsort((chosen, every["time"][chosen]))
+    ends = np.cumsum(every["term_count"])[chosen]
+    halves = every["halves"][np.repeat(ends - np.cumsum(sizes), sizes) + np.arange(sizes.sum())]
+    pairs = np.sort(halves.astype(np.int32) << 10 | np.repeat(np.argsort(as_said).astype(np.int32), sizes))
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # each term, with each passage that holds it, oldest first
+    owner, starts = as_said[pairs & 1023], np.flatnonzero(np.diff(pairs >> 10, prepend=-1))
+    holders = np.diff(starts, append=len(pairs))
+    rarity = np.repeat(np.log((count + LEADERS) / holders), holders)
+    own = rarity**2
+    own /= np.sqrt(np.bincount(owner, own**2, count))[owner]
+    total = np.append(0, np.cumsum(own * weight[owner]))
+    before, after = (
+        total[:-1] - np.repeat(total[starts], holders),
+        np.repeat(total[starts + holders], holders) - total[1:],
+    )
+    held = every["held"][chosen]
+    words = np.array([word_count([term]) for term in survey.query.terms])
+    return {
+        "unusual": np.bincount(owner, rarity, count)
+        / (np.bincount(owner, minlength=count) + 1)
+        / math.log(count + LEADERS),
+        "echo": _log(np.bincount(owner, own * (before + after), count)),
+        "later_echo": _log(np.bincount(owner, own * after, count)),
+        "telling_terms": np.vecdot(held, words * np.log((count + LEADERS) / (held.sum(axis=0) + 1)))
+        / math.sqrt(words.sum()),
+    }
+
+
+def _by_sort(survey: Survey, found: Columns) -> Columns:
+    """What a passage holds, what the prompt is after, and where the two meet."""
+    has = {str(trait.name).lower(): (found["traits"] & int(trait)) > 0 for trait in Trait}
+    wanted = wants(survey.query.text)
+    offers = {name: has[name] for name in ("number", "link", "hash")}
+    offers["command"] = (found["kind"] == Kind.COMMAND) | has["code"]
+    return {
+        **has,
+        **{f"wanted_{name}": offered & wanted[name] for name, offered in offers.items()},
+        **{f"wants_{name}": np.full(len(found["kind"]), it) for name, it in wanted.items() if name not in offers},
+    }
+
+
+def _log(weight: Numbers) -> Numbers:
+    found: Numbers = np.log(weight + LEAST_WEIGHT)
+    return found
 
 
 def _of_the_query(survey: Survey, found: Columns) -> dict[str, float]:
@@ -210,6 +269,7 @@ def _of_the_query(survey: Survey, found: Columns) -> dict[str, float]:
     query = survey.query
     holders = dict(zip(query.terms, survey.holders, strict=True))
     unfamiliar = sum(not holders[term] for term in query.subject) / max(1, len(query.subject))
+    known = [(rarity, term) for rarity, term in zip(survey.rarity.tolist(), query.terms, strict=True) if holders[term]]
     size = math.log(1 + min(survey.pages, LARGEST_HISTORY))
     return {
         "best_cosine": found["cosine"].max(),
@@ -217,4 +277,7 @@ def _of_the_query(survey: Survey, found: Columns) -> dict[str, float]:
         "unfamiliar_share": unfamiliar,
         "unfamiliar_by_size": unfamiliar * size,  # a word that a short history lacks says little
         "history_size": size,
+        "rarest_subject": max((rarity for rarity, term in known if term in query.subject), default=0),
+        "subject_words": math.log1p(word_count(query.subject)),
+        "prompt_cosine": found["cosine"][found["kind"] == Kind.USER].max(initial=0),
     }

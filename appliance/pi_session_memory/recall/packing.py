@@ -1,5 +1,6 @@
 """Filling an addition: the most probability per character first, without saying anything twice."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from pi_session_memory.recall.items import Item, marked
 from pi_session_memory.recall.rendering import GAP, cost, escape, label, render, size
 from pi_session_memory.text.terms import terms
 
-LABEL_CHARS = 40  # about; the exact size is checked before an item goes in
+LINE_CHARS = 100  # what a passage costs beyond its text: its label, and one more thing for the model to weigh
 SHORTEST_REPEAT = 8  # a shorter text recurs by chance
 REPEATED = 0.9  # of an item's terms, all in one that is already in
 MISFITS = 5  # in a row, before an addition counts as full
@@ -37,8 +38,11 @@ class Pack:
         values = {term for term in own if not term.isalpha()}  # another number is another statement
         return any(len(own & other) >= REPEATED * max(1, len(own)) and values <= other for other in self._terms)
 
-    def add(self, group: Sequence[Item], probability: float = 1.0) -> bool:
-        """Take all of `group` or none of it. Removing one of the others from a saved block removes the first too."""
+    def add(self, group: Sequence[Item], probability: float = 1.0, most: float = math.inf) -> bool:
+        """Take all of `group`, in at `most` so many characters, or none of it.
+
+        Removing one of the others from a saved block removes the first too.
+        """
         first = marked(group[0], also=(source for other in group[1:] for source in other.sources))
         new: list[Item] = []
         for item in (first, *group[1:]):
@@ -49,7 +53,7 @@ class Pack:
             heading = label(item, self._now)
             price += cost([item], self._now) - (len(heading) + 4 - len(GAP)) * (heading in labels)
             labels.add(heading)
-        if price > self.room:
+        if price > min(self.room, most):
             return False
         self.room, self._labels = self.room - price, labels
         for old in [old for old in self.items if any(item.covers(old) for item in new)]:
@@ -59,14 +63,17 @@ class Pack:
         self.items |= {item: probability if item is first else 0.0 for item in new}
         return True
 
-    def fill(self, order: Sequence[int], probabilities: Floats, group_of: Callable[[int], list[Item]]) -> list[int]:
-        """Take candidates in this order until it is full. Returns those that there was no room for."""
+    def fill(
+        self, order: Sequence[int], probabilities: Floats, group_of: Callable[[int], list[Item]], price: float = 0.0
+    ) -> list[int]:
+        """Take candidates in this order until it is full. Returns those that had no room, or were not worth it."""
         left, misfits = list[int](), 0
         for done, nth in enumerate(order):
             if misfits == MISFITS:
                 return left + list(order[done:])
             if group := group_of(nth):
-                fits = self.add(group, float(probabilities[nth]))
+                chance = float(probabilities[nth])
+                fits = self.add(group, chance, 1000 * chance / price if price else math.inf)
                 left, misfits = (left, 0) if fits else ([*left, nth], misfits + 1)
         return left
 
@@ -83,7 +90,7 @@ class Pack:
 
 def by_worth(probabilities: Floats, chars: Floats, price: float) -> list[int]:
     """The candidates that bring at least `price` for a thousand characters, best first."""
-    worth = 1000 * probabilities / (chars + LABEL_CHARS)
+    worth = 1000 * probabilities / (chars + LINE_CHARS)
     order = np.argsort(-worth, kind="stable")
     found: list[int] = order[worth[order] >= price].tolist()
     return found

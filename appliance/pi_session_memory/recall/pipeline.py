@@ -21,8 +21,9 @@ from pi_session_memory.recall.ranker import Model, Ranker
 from pi_session_memory.recall.updates import last_words, later_value, successors
 from pi_session_memory.text.conversation import asks, subject
 
-OPEN_SESSION = 0.7  # added to a score, which doubles the odds: the open session outranks the others
+OTHER_SESSION = -0.7  # added to a score once the open session has something to say, which halves the odds
 UNRELATED = 0.25  # a cosine below this is chance
+FAR_BEHIND = 0.15  # the best turn, by cosine
 ALL_TERMS = 0.999
 FILLER_CHARS = 40
 NARRATION_CHARS = 90  # a longer one has mostly found something too
@@ -60,7 +61,7 @@ def rank(query: Query, within: Sequence[Scope], ranker: Ranker, *, strict: bool 
         return Ranking(within, found, ranker.terms_alone, np.zeros(0, np.float32))
     model = ranker.model_for(found.features)
     ours = [passage.view.shelf.live for passage in found.passages]
-    favour = OPEN_SESSION * np.array(ours, np.float32) * (not all(ours))
+    favour = OTHER_SESSION * (1 - np.array(ours, np.float32)) * any(ours)
     if strict:
         favour[_no_help(found)] = -np.inf
     return Ranking(within, found, model, model.probabilities(found.features, favour))
@@ -99,13 +100,11 @@ def prepare(library: Library, text: str, seconds: float | None, *, rounds: int =
 def _no_help(found: Candidates) -> Flags:
     """What ranks only for the company that it keeps, and a question that is in context or was this same one."""
     kinds = found.features["kind"]
-    useless: Flags = ~found.on_subject & (found.features["turn_cosine"] < UNRELATED)
-    useless |= (
-        found.features["narration"]
-        & ~found.features["code"]
-        & (found.features["chars"] <= NARRATION_CHARS)
-        & (kinds == Kind.INTERIM)
-    )
+    closeness = found.features["turn_cosine"]
+    useless: Flags = ~found.on_subject & (closeness < max(UNRELATED, closeness.max() - FAR_BEHIND))
+    announces = found.features["narration"] & (found.features["chars"] <= NARRATION_CHARS)
+    announces |= (found.features["event_chars"] <= FILLER_CHARS) & ~found.features["number"]  # in any language
+    useless |= announces & ~found.features["code"] & (kinds == Kind.INTERIM)
     for nth in np.flatnonzero(np.isin(kinds, (Kind.REPLY, Kind.INTERIM)) & (found.features["chars"] <= FILLER_CHARS)):
         useless[nth] |= not subject(found.passages[nth].text)
     repeats_it = found.features["terms"] >= ALL_TERMS

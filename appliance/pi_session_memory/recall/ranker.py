@@ -19,7 +19,7 @@ FITTED = Path(__file__).with_name("fitted.json")
 USUAL_COSINE = 0.15  # stands in for a missing one
 CLEAR_LEAD = 0.5  # of the query's rarity
 
-_COUNTS = ("chars", "event_chars", "offset", "pages_to_turn_end", "rank", "repeats")
+_COUNTS = ("chars", "event_chars", "offset", "pages_to_turn_end", "rank", "repeats", "term_count")
 _KINDS = (Kind.INTERIM, Kind.SUMMARY, Kind.RESULT, Kind.FILE, Kind.COMMAND, Kind.EDIT, Kind.CALL)
 _LONGEST = 20_000  # a count past this says no more
 

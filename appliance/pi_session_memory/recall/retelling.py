@@ -4,13 +4,13 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from pi_session_memory.index.pages import NARRATION, TENTATIVE
 from pi_session_memory.index.passages import Kind
 from pi_session_memory.index.view import Passage
 from pi_session_memory.recall.episodes import Episode, Step, is_clean
 from pi_session_memory.recall.items import Item, excerpt, item_of, marked
 from pi_session_memory.text.conversation import subject
 from pi_session_memory.text.sentences import common_start
+from pi_session_memory.text.traits import Trait
 
 ERROR_CHARS = 110
 COMMAND_CHARS = 160
@@ -84,11 +84,11 @@ def explanation(episode: Episode, *, strictly: bool = False) -> list[Item]:
         about |= set(subject(episode.ending.action.target)) - set(subject(episode.failure.action.target))
 
     def worth(passage: Passage) -> float:
-        own, traits = subject(passage.text), view.page(passage.row).passages[passage.number]["traits"]
+        own, traits = subject(passage.text), int(view.page(passage.row).passages[passage.number]["traits"])
         shared = len(about.intersection(own))
-        says_more = shared or not traits & NARRATION or len(own) > ANNOUNCEMENT_TERMS
+        says_more = shared or not traits & Trait.NARRATION or len(own) > ANNOUNCEMENT_TERMS
         near = says_more and passage.row in beside
-        doubt = (bool(traits & NARRATION) + bool(traits & TENTATIVE)) / 2
+        doubt = (bool(traits & Trait.NARRATION) + bool(traits & Trait.TENTATIVE)) / 2
         return shared + FEWEST_SHARED * near - doubt if near or shared >= FEWEST_SHARED else 0
 
     read = view.passages(during[:MOST_READ] + during[MOST_READ:][-MOST_READ:] + after)
