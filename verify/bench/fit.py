@@ -22,9 +22,10 @@ from pi_session_memory.recall.features import Columns, Numbers, candidates
 from pi_session_memory.recall.packing import by_worth
 from pi_session_memory.recall.pipeline import scopes
 from pi_session_memory.recall.query import parse
-from pi_session_memory.recall.ranker import FITTED, Model, Ranker, Weights, has_vectors, inputs
+from pi_session_memory.recall.ranker import FITTED, TRUST, Model, Ranker, Weights, has_vectors, inputs
 from verify.bench.facts import invented
 from verify.bench.histories import History, Question, histories, loader
+from verify.bench.network import Lesson, network
 
 SHARED_PENALTY = 10.0  # on the square of a weight that the groups share, for inputs scaled to one
 OWN_PENALTY = 60.0  # on that of a group's departure from it
@@ -32,6 +33,7 @@ SOFTNESS = 0.5  # below 1, so that every passage which answers is raised, and no
 SLICES = 25  # short runs of turns from each history, so that the ranker knows small histories too
 SLICE_QUESTIONS = 4  # of each sort, answerable and not
 SLICE_WEIGHT = 0.25
+CONTENDERS = 200  # the best candidates, which the network learns from
 LABEL_CHARS = 40  # about
 MEAN_BLOCK = 2_950  # characters for an answerable question, which sets the price; what comes along adds a little
 QUIET = 0.89  # of the prompts that need nothing, which sets the bar
@@ -44,6 +46,10 @@ class Example(msgspec.Struct, frozen=True):
     whole: bool  # whether it was put to the whole history, or to a slice or an invented one
     features: Columns
     answers: Numbers  # which candidates hold an answer
+
+    @property
+    def weight(self) -> float:
+        return 1.0 if self.whole else SLICE_WEIGHT
 
 
 def examples(history: History) -> Iterator[Example]:
@@ -69,7 +75,7 @@ def fit(some: Sequence[Example]) -> Ranker:
 def weights(some: Sequence[Example]) -> Weights:
     """Raises the probability of the passages that answer, or of none where nothing should be recalled."""
     usable = [it for it in some if it.answers.any() or not it.question.answer]
-    counts = np.array([1.0 if it.whole else SLICE_WEIGHT for it in usable])
+    counts = np.array([it.weight for it in usable])
     given = [inputs(it.features) for it in usable]
     matrix = np.concatenate([np.array(list(one.values()), np.float32).T for one in given])
     centre, spread = matrix.mean(axis=0), matrix.std(axis=0)
@@ -108,11 +114,22 @@ def weights(some: Sequence[Example]) -> Weights:
     return {name: tuple(row) for name, row in zip(given[0], found.round(3).tolist(), strict=True)}
 
 
+def _with_network(model: Model, some: Sequence[Example]) -> Model:
+    lessons = []
+    for it in some:
+        scores = TRUST * np.log(model.probabilities(it.features) + 1e-12)
+        if it.answers[best := np.argsort(-scores)[:CONTENDERS]].any():
+            rows = np.array(list(inputs(it.features).values()), np.float32).T[best]
+            lessons.append(Lesson(rows, scores[best], it.answers[best], it.weight))
+    into, out = (values.astype(float).round(3).tolist() for values in network(lessons, SOFTNESS))
+    return msgspec.structs.replace(model, hidden=dict(zip(model.weights, into, strict=True)), output=out)
+
+
 def _model(some: Sequence[Example], quiet: float) -> Model:
     """With the lowest price that keeps the mean block within MEAN_BLOCK, and the bar that keeps that share `quiet`."""
-    fitted = weights(some)
+    fitted = _with_network(Model(0, 0, weights(some)), some)
     whole = [it for it in some if it.whole]
-    predicted = [Model(0, 0, fitted).probabilities(it.features) for it in whole]
+    predicted = [fitted.probabilities(it.features) for it in whole]
     answerable = np.array([bool(it.question.answer) for it in whole])
     for price in np.geomspace(0.01, 0.2, 150).tolist():
         chosen = [
@@ -124,7 +141,7 @@ def _model(some: Sequence[Example], quiet: float) -> Model:
         bar = float(np.quantile(chances[~answerable], quiet))
         if (np.minimum(sizes, FULL.block) * (chances >= bar))[answerable].mean() <= MEAN_BLOCK:
             break
-    return Model(round(price, 4), round(bar, 3), fitted)
+    return msgspec.structs.replace(fitted, price=round(price, 4), bar=round(bar, 3))
 
 
 def _in_small(small: Iterable[tuple[Branch, list[Question]]], load: Load, family: str) -> Iterator[Example]:

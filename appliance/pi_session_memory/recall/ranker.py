@@ -1,10 +1,11 @@
 """One probability for each candidate: that it is the passage which the cue needs. What is left over is "none is".
 
 A score is a weighted sum of features, against a score of 0 for none. The user's words, other prose and tools' text
-each have their own weights. `python -m verify.bench.fit` writes them to fitted.json.
+each have their own weights. A small network then moves probability between the candidates, and never to or from none.
+`python -m verify.bench.fit` writes both to fitted.json.
 """
 
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import msgspec
@@ -17,27 +18,50 @@ from pi_session_memory.recall.features import Columns
 
 FITTED = Path(__file__).with_name("fitted.json")
 USUAL_COSINE = 0.15  # stands in for a missing one
+TRUST = 0.8  # in the weighted sum, beside the network
 CLEAR_LEAD = 0.5  # of the query's rarity
 
 _COUNTS = ("chars", "event_chars", "offset", "pages_to_turn_end", "rank", "repeats", "term_count")
-_KINDS = (Kind.INTERIM, Kind.SUMMARY, Kind.RESULT, Kind.FILE, Kind.COMMAND, Kind.EDIT, Kind.CALL)
+_KINDS = (
+    Kind.USER,
+    Kind.OUTPUT,
+    Kind.INTERIM,
+    Kind.SUMMARY,
+    Kind.RESULT,
+    Kind.FILE,
+    Kind.COMMAND,
+    Kind.EDIT,
+    Kind.CALL,
+)
 _LONGEST = 20_000  # a count past this says no more
 
 Weights = dict[str, tuple[float, float, float]]  # by input, for each group
 
 
-class Model(msgspec.Struct, frozen=True):
+class Model(msgspec.Struct, frozen=True, dict=True):
     price: float  # the probability that a thousand characters must bring to go into a block
     bar: float  # the probability that a whole block must bring to be sent
     weights: Weights
+    hidden: dict[str, list[float]] = {}  # by input, into each of the network's units
+    output: list[float] = []  # from each unit
 
     def probabilities(self, features: Columns, favour: Floats | float = 0.0) -> Floats:
         given = inputs(features)
-        weights = np.array([self.weights[name] for name in given], np.float32)
-        scores = np.vecdot(np.array(list(given.values()), np.float32).T, weights.T[group_of(features["kind"])])
-        scores += favour
+        rows = np.array([given[name] for name in self.weights], np.float32).T.copy()
+        weights, hidden, output = self._arrays
+        scores = np.vecdot(rows, weights[group_of(features["kind"])]) + favour
         found: Floats = np.exp(scores - np.logaddexp.reduce(scores, initial=0.0))
+        if self.hidden and (total := found.sum()):
+            # Row by row: one matrix product would wake BLAS's threads.
+            scores = TRUST * scores + np.vecdot(np.maximum(rows[:, None] @ hidden, 0)[:, 0], output)
+            found = total * np.exp(scores - np.logaddexp.reduce(scores))
         return found
+
+    @cached_property
+    def _arrays(self) -> list[Floats]:
+        tables = list(self.weights.values()), list(self.hidden.values()), self.output
+        weights, hidden, output = (np.array(table, np.float32) for table in tables)
+        return [weights.T, hidden, output]
 
 
 class Ranker(msgspec.Struct, frozen=True, rename="camel"):
