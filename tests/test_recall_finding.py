@@ -313,6 +313,34 @@ def test_a_routine_order_brings_how_the_user_wants_it_done_and_not_how_it_went(i
     assert "number 43" in block(index, "Which number did the pull request get?")
 
 
+@pytest.mark.parametrize("prompt", ["did you commit?", "commit and push it", "@task.md", "fix issue #31"])
+def test_how_another_sessions_chores_went_does_not_pass_for_the_state_of_this_one(indexed, prompt):
+    earlier, session = Session("earlier"), Session("new")
+    earlier.turn("@task.md", "The task in task.md is done: issue #28 is fixed. Shall I commit and push?")
+    earlier.turn("yes, commit and push", "Everything is committed and pushed.")
+    session.turn("Sort the glossary by term", "The glossary is sorted.")
+    index = indexed(session, earlier)
+    assert block(index, prompt) == ""
+    assert "is fixed" in block(index, "fix issue #28")
+    assert "committed and pushed" in block(index, "What did we commit and push last time?")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "words"), [("What's the link to the importer?", "pull/new"), ("How big is the importer?", "8412")]
+)
+def test_a_passage_gains_by_holding_the_sort_of_answer_that_is_asked_for(indexed, prompt, words):
+    def share(asked):
+        return sum(hit.score for hit in search(index, asked).hits if words in hit.text)
+
+    session = Session()
+    session.turn("Go on", "The importer's PR is at https://git.example/acme/shop/pull/new.")
+    session.turn("And then?", "The importer loaded 8412 rows.")
+    session.turn("Anything else?", "The importer's PR explains how the rows are loaded.")
+    session.compact()
+    index = indexed(session)
+    assert share(prompt) > 1.5 * share("What about the importer?") > 0
+
+
 def test_the_same_question_in_an_earlier_session_does_not_hide_the_answer(indexed):
     question, earlier = "The import is failing again. Which constraint did it trip on last time?", Session("earlier")
     earlier.user("Why did the import fail?")

@@ -12,7 +12,7 @@ from verify.checks.conversations import chores
 from verify.harness.session import Session
 
 FACTS = Path(__file__).with_name("facts.jsonl")
-HISTORIES = 160
+HISTORIES = 200
 ASKED = 3  # of the facts in a history, and as many of those that it lacks
 
 
@@ -26,6 +26,12 @@ class Fact(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     command: str = ""
     update: tuple[str, str] | None = None  # what the user says later, and the answer from then on
 
+    @property
+    def wordings(self) -> list[str]:
+        """Its prompts, and just those words of the first that it holds itself."""
+        held = (word for word in self.prompts[0].rstrip("?").split() if word.lower() in self.text.lower().split())
+        return [*self.prompts, " ".join(held)]
+
 
 def invented() -> Iterator[tuple[Branch, list[Question]]]:
     chance, facts = random.Random(0), msgspec.json.Decoder(Fact).decode_lines(FACTS.read_bytes())
@@ -35,13 +41,13 @@ def invented() -> Iterator[tuple[Branch, list[Question]]]:
         for fact in told:
             _tell(session, fact)
         chores(session, chance.choice([0, 0, 5, 30]))
-        questions = [Question("none", chance.choice(fact.prompts), []) for fact in facts[-min(ASKED, len(told)) :]]
+        questions = [Question("none", chance.choice(fact.wordings), []) for fact in facts[-min(ASKED, len(told)) :]]
         for fact in chance.sample(told, min(ASKED, len(told))):
             if fact.update and chance.random() < 0.5:
                 session.turn(fact.update[0], "Understood.")
-                questions.append(Question("update", chance.choice(fact.prompts), [fact.update[1]], [fact.answer]))
+                questions.append(Question("update", chance.choice(fact.wordings), [fact.update[1]], [fact.answer]))
             else:
-                questions.append(Question("value", chance.choice(fact.prompts), [fact.answer]))
+                questions.append(Question("value", chance.choice(fact.wordings), [fact.answer]))
         yield session.branch(), questions
 
 

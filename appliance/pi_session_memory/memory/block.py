@@ -8,7 +8,7 @@ import numpy as np
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.records import Piece
 from pi_session_memory.index.library import Library
-from pi_session_memory.index.passages import Kind
+from pi_session_memory.index.passages import PROSE, Kind
 from pi_session_memory.recall.exchanges import pointed_at
 from pi_session_memory.recall.features import Candidates
 from pi_session_memory.recall.items import Item, item_of
@@ -17,7 +17,7 @@ from pi_session_memory.recall.pipeline import Ranking, rank, scopes
 from pi_session_memory.recall.query import parse
 from pi_session_memory.recall.ranker import Ranker, fitted
 from pi_session_memory.recall.rendering import label
-from pi_session_memory.text.conversation import subject, values
+from pi_session_memory.text.conversation import asks, subject, values
 from pi_session_memory.text.sentences import one_line
 from pi_session_memory.text.traits import looks_for_a_fact, particulars
 from pi_session_memory.text.wishing import is_order, says_how
@@ -27,6 +27,7 @@ ECHO = 0.7  # a cosine with the prompt, or a share of its terms
 SAME = 0.85  # a cosine between two passages
 ROUTINE_PROMPT_CHARS = 160
 ROUTINE_CHARS = 500
+COMMAND_CHARS = 160
 NEAR_MISSES = 5
 MISS_CHARS = 50
 
@@ -68,7 +69,8 @@ def block(
     if not any((scope.view.counted & ~scope.in_context)[: scope.end].any() for scope in within):
         return _result(pack, now, "nothing has been compacted away yet, and no other session may be read")
 
-    ranking = rank(parse(prompt, library.embedding), within, ranker, strict=True)
+    query = parse(prompt, library.embedding)
+    ranking = rank(query, within, ranker, strict=True)
     found, model, probabilities = ranking.candidates, ranking.model, ranking.probabilities
     if not found.passages:
         return _result(pack, now, "nothing out of context matches the prompt")
@@ -78,8 +80,8 @@ def block(
     if _is_routine(prompt, found):  # how it went the other times says nothing of this time; how they want it done may
         worthy = [nth for nth in worthy if found.passages[nth].kind == Kind.USER]
         pack.room = min(pack.room, ROUTINE_CHARS)
-    if len(prompt) <= ROUTINE_PROMPT_CHARS and not looks_for_a_fact(prompt):
-        worthy = _without_old_chores(prompt, found, worthy)
+    if not looks_for_a_fact(query.text):
+        worthy = _without_old_chores(query.text, found, worthy)
     context = "\0".join(found.passages[nth].text for nth in worthy if found.in_context[nth])
     unseen = (nth for nth in worthy if not found.in_context[nth])
     new = [nth for nth in unseen if not pack.is_shown(item_of(found.passages[nth]), context)]
@@ -114,19 +116,23 @@ def _is_routine(prompt: str, found: Candidates) -> bool:
 
 
 def _without_old_chores(prompt: str, found: Candidates, worthy: list[int]) -> list[int]:
-    """Another session's "commit it" says nothing new, and its "all pushed" would pass for the state of today's work."""
+    """Another session's "commit it" says nothing new, and its "all pushed" would pass for the state of today's work.
+
+    Its "shall I push?" would come with the "yes", which was for that task alone.
+    """
     named, numbers, features = particulars(prompt), values(prompt), found.features
     about_today = not named and (is_order(prompt) or found.in_context.any())
 
     def helps(nth: int) -> bool:
         passage = found.passages[nth]
-        if passage.view.shelf.live or numbers & values(passage.text):
+        if passage.view.shelf.live or (numbers and numbers & values(passage.text)):
             return True
-        if passage.kind == Kind.USER:
-            return says_how(passage.text) or not (particulars(passage.text) <= named and is_order(passage.text))
-        return not about_today or (
-            passage.kind == Kind.COMMAND and features["event_chars"][nth] <= ROUTINE_PROMPT_CHARS
-        )
+        if passage.kind > PROSE:  # a short command shows how it is done here
+            return not about_today or (passage.kind == Kind.COMMAND and features["event_chars"][nth] <= COMMAND_CHARS)
+        text = passage.text
+        if passage.kind != Kind.USER:
+            return not about_today and (not asks(text) or says_how(text))
+        return says_how(text) or not (asks(text) or particulars(text) <= named)
 
     return list(filter(helps, worthy))
 

@@ -19,6 +19,7 @@ from pi_session_memory.recall.features import Columns
 FITTED = Path(__file__).with_name("fitted.json")
 USUAL_COSINE = 0.15  # stands in for a missing one
 TRUST = 0.8  # in the weighted sum, beside the network
+MOST_TERMS = 0.7  # to restate a prompt counts against a passage, but to hold all of a short one is no worse
 CLEAR_LEAD = 0.5  # of the query's rarity
 
 _COUNTS = ("chars", "event_chars", "offset", "pages_to_turn_end", "rank", "repeats", "term_count")
@@ -86,6 +87,8 @@ def inputs(features: Columns) -> Columns:
     for name, values in features.items():
         if name == "kind":
             found |= {f"is_{kind.name.lower()}": values == kind for kind in _KINDS}
+        elif name == "terms":
+            found[name] = np.minimum(values, MOST_TERMS)
         elif name in _COUNTS:
             found[name] = np.log1p(np.minimum(values, _LONGEST))
         else:
