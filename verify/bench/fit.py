@@ -36,7 +36,7 @@ SLICE_WEIGHT = 0.25
 CONTENDERS = 200  # the best candidates, which the network learns from
 LABEL_CHARS = 40  # about
 MEAN_BLOCK = 2_950  # characters for an answerable question, which sets the price; what comes along adds a little
-QUIET = 0.89  # of the prompts that need nothing, which sets the bar
+QUIET = 0.87  # of the prompts that need nothing, which sets the bar
 QUIET_BY_TERMS = 0.83  # terms alone tell those prompts apart less well, so silence costs more answers
 
 
