@@ -8,7 +8,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import msgspec
@@ -30,7 +30,8 @@ PASSAGES = 24
 TARGET_CHARS = 400
 SOURCE_CHARS = 200
 
-PASSAGE = np.dtype([("start", "<i4"), ("chars", "<u2"), ("terms", "<u2"), ("digest", "<u4"), ("traits", "<u2")])
+# `gap` is from the end of the passage before, which packs far better than a place on the page.
+PASSAGE = np.dtype([("gap", "<i4"), ("chars", "<u2"), ("terms", "<u2"), ("digest", "<u4"), ("traits", "<u2")])
 
 
 class Body(msgspec.Struct, frozen=True, array_like=True):
@@ -80,12 +81,12 @@ class Cut(msgspec.Struct, frozen=True):
         text, rows, ids = self.body.event.text, [], []
         source = _source(self.body.event)
         of_all = int(Trait.LOOKED_UP) * (self.kind == Kind.OUTPUT and only_looks(source))
-        for start, end in self.spans:
+        for (_, before), (start, end) in pairwise([(0, self.offset), *self.spans]):
             words = text[start - self.offset : end - self.offset]
             ids.append(packed_terms(words))
             same = zlib.crc32(ids[-1] if self.kind > PROSE and ids[-1] else words.encode())
             own = traits(words, prose=self.kind <= PROSE)
-            rows.append((start - self.offset, end - start, len(ids[-1]) // 4, same, of_all | own))
+            rows.append((start - before, end - start, len(ids[-1]) // 4, same, of_all | own))
         terms = b"".join(ids) + packed_terms(source) if rows else b""
         halves = memoryview(terms).cast("H")
         upper = halves[1::2].tobytes() if self.kind == Kind.USER else b""
@@ -110,7 +111,8 @@ class Page:
 
     @cached_property
     def spans(self) -> list[Span]:
-        return [(start, start + chars) for start, chars, *_ in self.passages.tolist()]
+        edges = accumulate(step for row in self.passages.tolist() for step in row[:2])
+        return list(zip(edges, edges, strict=True))
 
     @cached_property
     def body(self) -> Body:

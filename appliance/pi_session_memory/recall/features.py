@@ -67,6 +67,8 @@ def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
     table = np.frombuffer(b"".join(page.table for page in pages), PASSAGE)
     on_page = np.repeat(np.arange(len(pages)), counts)
     rows, numbers = evidence.rows[on_page], np.arange(len(table)) - (np.cumsum(counts) - counts)[on_page]
+    ends = np.append(0, np.cumsum(table["gap"] + table["chars"]))
+    starts = ends[:-1] + table["gap"] - ends[np.arange(len(table)) - numbers]
     turns, sessions = shelf.turn[rows], shelf.session[rows]
     vectors = view.vectors.of(shelf.page[rows].tolist(), numbers)
     cosine = _cosines(vectors, query)
@@ -96,7 +98,7 @@ def _columns(survey: Survey, evidence: Evidence, view_number: int) -> Columns:
         "failed": shelf.outcome[rows] == OUTCOMES["failed"],
         "chars": table["chars"].astype(np.intp),
         "event_chars": shelf.chars[rows],
-        "offset": shelf.offset[rows] + table["start"],
+        "offset": shelf.offset[rows] + starts,
         "pages_to_turn_end": np.append(shelf.turn_starts, len(shelf))[turns + 1] - rows,
         "answers_a_tool": (shelf.kind[rows] == Kind.USER) & ~shelf.prompt[rows],
         "traits": table["traits"],
