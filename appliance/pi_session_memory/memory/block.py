@@ -80,6 +80,7 @@ def block(
     if _is_routine(prompt, found):  # how it went the other times says nothing of this time; how they want it done may
         worthy = [nth for nth in worthy if found.passages[nth].kind == Kind.USER]
         pack.room = min(pack.room, ROUTINE_CHARS)
+    worthy = [nth for nth in worthy if not _is_stray(found, nth)]
     if not looks_for_a_fact(query.text):
         worthy = _without_old_chores(query.text, found, worthy)
     context = "\0".join(found.passages[nth].text for nth in worthy if found.in_context[nth])
@@ -113,6 +114,14 @@ def _is_routine(prompt: str, found: Candidates) -> bool:
     alike = (features["cosine"] >= ECHO) | (features["terms"] >= ECHO)
     echoes = (features["kind"] == Kind.USER) & alike & (features["chars"] <= 3 * len(prompt))
     return bool(features["repeats"][echoes].sum() >= 2)
+
+
+def _is_stray(found: Candidates, nth: int) -> bool:
+    """Whether it is another session's bare "commit it" or "@task.md", and holds no term of the prompt."""
+    passage = found.passages[nth]
+    if passage.kind != Kind.USER or passage.view.shelf.live or found.features["terms"][nth]:
+        return False
+    return not (particulars(passage.text) or says_how(passage.text))
 
 
 def _without_old_chores(prompt: str, found: Candidates, worthy: list[int]) -> list[int]:
