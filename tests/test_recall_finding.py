@@ -313,7 +313,9 @@ def test_a_routine_order_brings_how_the_user_wants_it_done_and_not_how_it_went(i
     assert "number 43" in block(index, "Which number did the pull request get?")
 
 
-@pytest.mark.parametrize("prompt", ["did you commit?", "commit and push it", "@task.md", "fix issue #31"])
+@pytest.mark.parametrize(
+    "prompt", ["did you commit?", "commit and push it", "commit and push the task", "@task.md", "fix issue #31"]
+)
 def test_how_another_sessions_chores_went_does_not_pass_for_the_state_of_this_one(indexed, prompt):
     earlier, session = Session("earlier"), Session("new")
     earlier.turn("@task.md", "The task in task.md is done: issue #28 is fixed. Shall I commit and push?")

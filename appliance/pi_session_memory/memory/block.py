@@ -130,7 +130,9 @@ def _without_old_chores(prompt: str, found: Candidates, worthy: list[int]) -> li
     Its "shall I push?" would come with the "yes", which was for that task alone.
     """
     named, numbers, features = particulars(prompt), values(prompt), found.features
-    about_today = not named and (is_order(prompt) or found.in_context.any())
+    order, under_way = is_order(prompt), found.in_context.any()
+    # In the middle of a task, a step with one word to it is still about that task: "look at the copilot comments".
+    about_today = (order or under_way) if not named else order and under_way and len(named) == 1 < len(subject(prompt))
 
     def helps(nth: int) -> bool:
         passage = found.passages[nth]
