@@ -69,6 +69,13 @@ def test_other_words_find_the_fact_by_meaning(indexed, embedder):
     assert ("Garamond" in block(indexed(session), "Which typeface did we pick for titles?")) == (embedder is not None)
 
 
+def test_a_history_of_stop_words_alone_gives_nothing(indexed):
+    session = Session()
+    session.turn("Is it?", "It is.")
+    session.compact()
+    assert block(indexed(session), "Which branch do we release from?") == ""
+
+
 def test_a_session_of_one_turn_recalls(indexed):
     session = Session()
     session.turn("The release branch is hawk/2.4")

@@ -23,7 +23,7 @@ REACH = 4  # a term counts for this many passages on each side, less with each s
 FADE = 0.7
 LEADERS = 40  # the most promising passages, which show what sessions the subject came up in
 SHARPNESS = 8  # how much more a passage weighs for its neighbours with each point of its rough score
-LEAST_WEIGHT = 0.003
+LEAST_WEIGHT = 0.003  # less than this near a passage is as good as none
 AFTERMATH = 12  # pages
 LARGEST_HISTORY = 15_000  # pages; the ranker has seen no larger one
 
@@ -223,28 +223,24 @@ def _by_their_words(survey: Survey, every: Columns, chosen: NDArray[np.intp], we
     as_said = np.lexsort((chosen, every["time"][chosen]))
     ends = np.cumsum(every["term_count"])[chosen]
     halves = every["halves"][np.repeat(ends - np.cumsum(sizes), sizes) + np.arange(sizes.sum())]
-    pairs = np.sort(halves.astype(np.int32) << 10 | np.repeat(np.argsort(as_said).astype(np.int32), sizes))
+    pairs = np.sort(halves.astype(np.int32) * count + np.repeat(np.argsort(as_said).astype(np.int32), sizes))
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # each term, with each passage that holds it, oldest first
-    owner, starts = as_said[pairs & 1023], np.flatnonzero(np.diff(pairs >> 10, prepend=-1))
+    owner, starts = as_said[pairs % count], np.flatnonzero(np.diff(pairs // count, prepend=-1))
     holders = np.diff(starts, append=len(pairs))
     rarity = np.repeat(np.log((count + LEADERS) / holders), holders)
     own = rarity**2
     own /= np.sqrt(np.bincount(owner, own**2, count))[owner]
     total = np.append(0, np.cumsum(own * weight[owner]))
-    before, after = (
-        total[:-1] - np.repeat(total[starts], holders),
-        np.repeat(total[starts + holders], holders) - total[1:],
-    )
-    held = every["held"][chosen]
-    words = np.array([word_count([term]) for term in survey.query.terms])
+    before = total[:-1] - np.repeat(total[starts], holders)
+    after = np.repeat(total[starts + holders], holders) - total[1:]
+    mean_rarity = np.bincount(owner, rarity, count) / (np.bincount(owner, minlength=count) + 1)
+    held, words = every["held"][chosen], np.array([word_count([term]) for term in survey.query.terms])
+    telling = words * np.log((count + LEADERS) / (held.sum(axis=0) + 1)) / math.sqrt(words.sum())
     return {
-        "unusual": np.bincount(owner, rarity, count)
-        / (np.bincount(owner, minlength=count) + 1)
-        / math.log(count + LEADERS),
+        "unusual": mean_rarity / math.log(count + LEADERS),
         "echo": _log(np.bincount(owner, own * (before + after), count)),
         "later_echo": _log(np.bincount(owner, own * after, count)),
-        "telling_terms": np.vecdot(held, words * np.log((count + LEADERS) / (held.sum(axis=0) + 1)))
-        / math.sqrt(words.sum()),
+        "telling_terms": np.vecdot(held, telling),
     }
 
 
