@@ -24,10 +24,12 @@ class Statements:
         sizes = [page.passages["terms"] for page in pages]
         self.passages = view.passages(rows)
         self.rows = np.array([passage.row for passage in self.passages], np.intp)
+        self.session, self.time, self.chars = (it[self.rows] for it in (shelf.session, shelf.time, shelf.chars))
         self.sizes = np.concatenate([np.zeros(0, np.intp), *sizes])
         own = (page.terms[: 4 * int(size.sum())] for page, size in zip(pages, sizes, strict=True))
         terms = np.frombuffer(b"".join(own), np.uint32).astype(np.int64)
-        self._held = np.unique(terms << 16 | np.repeat(np.arange(len(self.sizes)), self.sizes))  # a term, then a holder
+        held = np.sort(terms << 16 | np.repeat(np.arange(len(self.sizes)), self.sizes))  # a term, then a holder
+        self._held = held[np.diff(held, prepend=-1) > 0]  # far quicker than `unique`
         self.embedded, self.vectors = len(view.vectors), view.vectors_of(self.passages)
 
     def shared(self, terms: Sequence[int]) -> Floats:

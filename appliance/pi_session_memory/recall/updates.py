@@ -67,16 +67,19 @@ def later_value(nth: int, candidates: Candidates) -> list[Passage]:
 
 def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -> list[Passage]:
     """The latest that names one of its values beside another, that is close in meaning or words, that takes back."""
-    table, text = statements(view), passage.text
-    same = view.shelf.session[table.rows] == (view.shelf.session[passage.row] if view is passage.view else -1)
+    text = passage.text
+    own = telling_values(text)
+    if not own and (by_value or passage.kind != Kind.USER):
+        return []
+    table = statements(view)
+    same = table.session == (view.shelf.session[passage.row] if view is passage.view else -1)
     after = passage.view.entry_rows(passage.row).stop
-    later = np.where(same, table.rows >= after, view.shelf.time[table.rows] > passage.time) & (table.rows < end)
+    later = np.where(same, table.rows >= after, table.time > passage.time) & (table.rows < end)
     if not later.any():
         return []
-    own = telling_values(text)
     naming = np.flatnonzero(later & (table.shared([term_id(value) for value in own]) > 0))
     found = [other for other in map(table.passages.__getitem__, naming[-8:]) if values(other.text) - own][-1:]
-    if by_value or (passage.kind != Kind.USER and not own):
+    if by_value:
         return found
     named = subject(text)
     shared = table.shared([term_id(term) for term in named])
@@ -95,7 +98,7 @@ def _on_its_subject(passage: Passage, view: View, end: int, *, by_value: bool) -
     found += [latest] if latest and latest.digest != passage.digest else []
     if passage.kind != Kind.USER or asks(text):
         return found
-    brief = later & (view.shelf.chars[table.rows] <= SHORT_CHARS)
+    brief = later & (table.chars <= SHORT_CHARS)
     soon = np.flatnonzero(later & same)[:SOON_AFTER]
     suspects = np.union1d(soon[brief[soon]], np.flatnonzero(brief & (closeness >= RELATED))[-SOON_AFTER:])
     rule = has_lasting_cue(text)

@@ -1,6 +1,7 @@
 """How people talk to an agent, and how it talks back. The words are English; the shapes hold in any language."""
 
 import re
+from functools import lru_cache
 
 from pi_session_memory.text.terms import terms
 
@@ -73,10 +74,11 @@ _NO_ANSWER = re.compile(
 _VALUE = re.compile(r"(?<![\w.])v?(\d+(?:[.:]\d+)+|\d{2,})(?!\.\d)", re.ASCII)
 
 
-def subject(text: str) -> list[str]:
+@lru_cache(maxsize=2048)  # each prompt is compared with the same earlier messages
+def subject(text: str) -> tuple[str, ...]:
     """The distinct terms of `text` that name something."""
     found = dict.fromkeys(terms(text))
-    return [term for term in found if term not in SMALL_TALK and not (len(term) == 1 and term.isascii())]
+    return tuple(term for term in found if term not in SMALL_TALK and not (len(term) == 1 and term.isascii()))
 
 
 def names_something(text: str) -> bool:
@@ -93,6 +95,7 @@ def asks(text: str) -> bool:
     return text.rstrip(' \n*_)"').endswith(("?", "？"))
 
 
+@lru_cache(maxsize=2048)
 def only_inquires(text: str) -> bool:
     """Whether `text` is one question after a fact. "What about Redis?" and "Can we use Redis?" propose something."""
     return _INQUIRY.fullmatch(text.strip()) is not None
@@ -117,6 +120,7 @@ def was_in_vain(text: str) -> bool:
     return _NO_AVAIL.search(text) is not None
 
 
+@lru_cache(maxsize=2048)
 def reverses(text: str) -> bool:
     """Whether `text` says that it takes something back, which it need not name."""
     return _REVERSAL.search(text) is not None

@@ -1,6 +1,7 @@
 """The few English cues that plainly mark a wish as lasting."""
 
 import re
+from functools import lru_cache
 
 _PHRASE = r"\b(?:from now on|from here on|going forward)\b"
 # A clause starts after one of these marks or words, and any bullet or space.
@@ -10,5 +11,6 @@ _REPORT = r"(?:mind|the|an?|been|seen|had|\w+[^e\W]ed|\w+[^su\W]s)\b(?<!embed)"
 _CUE = re.compile(rf"{_PHRASE}|{_CLAUSE}(?:always|never|(?:don['’]?t|do not) ever) (?!{_REPORT})\w", re.IGNORECASE)
 
 
+@lru_cache(maxsize=2048)
 def has_lasting_cue(text: str) -> bool:
     return bool(_CUE.search(text))
