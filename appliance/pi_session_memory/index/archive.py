@@ -204,11 +204,13 @@ class Archive:
                     read.rows["page"][nth] = store.add(page)
                 store.replace([path], (read.segment, read.rows))
         if len(self.pending) == 1:
-            store.purge(merge=self._in_pieces)
-            self._in_pieces = False
+            store.purge()
         if len(self.pending) == 1 or time.monotonic() > self._shelve_at:
             self._shelve(store)
         del self.pending[path]
+        if self._in_pieces and not self.pending:  # all is searchable already; this only makes it quicker
+            store.purge(merge=True)
+            self._in_pieces = False
 
     def _sweeping(self, store: Store, secrets: Collection[str]) -> Iterator[bool]:
         for changed in sweep(store, secrets, self._calm.wait):

@@ -24,7 +24,7 @@ from pi_session_memory.index.passages import PROSE, Kind, passages, regions
 from pi_session_memory.text.paths import key_of, typed_paths
 from pi_session_memory.text.sentences import Span
 from pi_session_memory.text.terms import packed_terms
-from pi_session_memory.text.traits import Trait, only_looks, traits
+from pi_session_memory.text.traits import Trait, prints_files, traits
 
 PASSAGES = 24
 TARGET_CHARS = 400
@@ -80,7 +80,7 @@ class Cut(msgspec.Struct, frozen=True):
     def packed(self) -> Packed:
         text, rows, ids = self.body.event.text, [], []
         source = _source(self.body.event)
-        of_all = int(Trait.LOOKED_UP) * (self.kind == Kind.OUTPUT and only_looks(source))
+        of_all = int(Trait.LOOKED_UP) * (self.kind == Kind.OUTPUT and prints_files(source))
         for (_, before), (start, end) in pairwise([(0, self.offset), *self.spans]):
             words = text[start - self.offset : end - self.offset]
             ids.append(packed_terms(words))
@@ -175,8 +175,10 @@ def _keys(event: Event, kind: Kind) -> bytes:
 
 
 def _twins(terms: bytes) -> list[int]:
-    halves = [term & 0xFFFF for term in set(memoryview(terms).cast("I"))]
-    return [] if len(set(halves)) == len(halves) else [half for half, count in Counter(halves).items() if count > 1]
+    whole = set(memoryview(terms).cast("I"))
+    if len(set(memoryview(terms).cast("H")[::2])) == len(whole):
+        return []
+    return [half for half, count in Counter(term & 0xFFFF for term in whole).items() if count > 1]
 
 
 _EMPTY = Cut(0, Body("", Event("result", "")), Kind.INERT, 0, 0, []).packed()

@@ -1,1 +1,1 @@
-"""Passages, their index, ranking, and the rendered block."""
+"""From a cue to ranked passages, and the text that they go out as."""

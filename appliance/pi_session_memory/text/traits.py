@@ -64,7 +64,7 @@ def traits(text: str, *, prose: bool) -> int:
     return sum(bit for bit, holds in (_IN_PROSE if prose else _IN_ANY_TEXT).items() if holds(text))
 
 
-def only_looks(command: str) -> bool:
+def prints_files(command: str) -> bool:
     """Whether it starts by printing files, which the model can as well read again."""
     return _LOOKING.match(command) is not None
 
