@@ -96,14 +96,17 @@ class Delays:
     reminders: list[float]
     blocks: int
 
-    HEADING = "prompt p50    p95   blocks  quiet result p50    p95  reminder p95 (n)"
+    HEADING = "prompt p50    p95  just compacted p50  the rest p95   blocks  quiet result p50    p95  reminder p95 (n)"
 
     def __str__(self) -> str:
         prompts, quiet = (np.percentile(times, [50, 95]) for times in (self.prompts, self.quiet))
+        first = np.arange(len(self.prompts)) % PROMPTS_PER_COMPACTION == 0
+        compacted = np.median(np.compress(first, self.prompts))
+        rest = np.percentile(np.compress(~first, self.prompts), 95)
         reminders = f"{np.percentile(self.reminders, 95):.1f}" if self.reminders else "-"
         return (
-            f"{prompts[0]:10.1f} {prompts[1]:6.1f} {self.blocks:4}/{len(self.prompts):<3}"
-            f" {quiet[0]:17.2f} {quiet[1]:6.2f} {reminders:>13} ({len(self.reminders)})"
+            f"{prompts[0]:10.1f} {prompts[1]:6.1f} {compacted:19.1f} {rest:13.1f}"
+            f" {self.blocks:4}/{len(self.prompts):<3} {quiet[0]:17.2f} {quiet[1]:6.2f} {reminders:>13} ({len(self.reminders)})"
         )
 
 
