@@ -106,7 +106,8 @@ class Delays:
         reminders = f"{np.percentile(self.reminders, 95):.1f}" if self.reminders else "-"
         return (
             f"{prompts[0]:10.1f} {prompts[1]:6.1f} {compacted:19.1f} {rest:13.1f}"
-            f" {self.blocks:4}/{len(self.prompts):<3} {quiet[0]:17.2f} {quiet[1]:6.2f} {reminders:>13} ({len(self.reminders)})"
+            f" {self.blocks:4}/{len(self.prompts):<3} {quiet[0]:17.2f} {quiet[1]:6.2f}"
+            f" {reminders:>13} ({len(self.reminders)})"
         )
 
 
