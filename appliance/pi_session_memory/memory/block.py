@@ -8,7 +8,8 @@ import numpy as np
 from pi_session_memory.history.events import Entry
 from pi_session_memory.history.records import Piece
 from pi_session_memory.index.library import Library
-from pi_session_memory.index.passages import PROSE, Kind
+from pi_session_memory.index.passages import Kind
+from pi_session_memory.memory.chores import is_routine, is_stray, without_old_chores
 from pi_session_memory.recall.exchanges import pointed_at
 from pi_session_memory.recall.features import Candidates
 from pi_session_memory.recall.items import Item, item_of
@@ -17,17 +18,13 @@ from pi_session_memory.recall.pipeline import Ranking, rank, scopes
 from pi_session_memory.recall.query import parse
 from pi_session_memory.recall.ranker import Ranker, fitted
 from pi_session_memory.recall.rendering import label
-from pi_session_memory.text.conversation import asks, subject, values
+from pi_session_memory.text.conversation import subject, values
 from pi_session_memory.text.sentences import one_line
-from pi_session_memory.text.traits import looks_for_a_fact, particulars
-from pi_session_memory.text.wishing import is_order, says_how
+from pi_session_memory.text.traits import looks_for_a_fact
 
 THRIFT = 10  # the price rises by this multiple as the allowance is spent, so that it lasts the session
-ECHO = 0.7  # a cosine with the prompt, or a share of its terms
 SAME = 0.85  # a cosine between two passages
-ROUTINE_PROMPT_CHARS = 160
 ROUTINE_CHARS = 500
-COMMAND_CHARS = 160
 NEAR_MISSES = 5
 MISS_CHARS = 50
 
@@ -77,12 +74,12 @@ def block(
     price = model.price * (1 + THRIFT * spent)
     # What the model can already see keeps its share of the probability, so asking again digs up nothing worse.
     worthy = by_worth(probabilities, found.features["chars"], price)
-    if _is_routine(prompt, found):  # how it went the other times says nothing of this time; how they want it done may
+    if is_routine(prompt, found):  # how it went the other times says nothing of this time; how they want it done may
         worthy = [nth for nth in worthy if found.passages[nth].kind == Kind.USER]
         pack.room = min(pack.room, ROUTINE_CHARS)
-    worthy = [nth for nth in worthy if not _is_stray(found, nth)]
+    worthy = [nth for nth in worthy if not is_stray(found, nth)]
     if not looks_for_a_fact(query.text):
-        worthy = _without_old_chores(query.text, found, worthy)
+        worthy = without_old_chores(query.text, found, worthy)
     context = "\0".join(found.passages[nth].text for nth in worthy if found.in_context[nth])
     unseen = (nth for nth in worthy if not found.in_context[nth])
     new = [nth for nth in unseen if not pack.is_shown(item_of(found.passages[nth]), context)]
@@ -104,48 +101,6 @@ def block(
     left = pack.fill(new, probabilities, group, price)
     weak = [nth for nth in np.argsort(-probabilities).tolist() if nth not in worthy and not found.in_context[nth]]
     return _result(pack, now, "no match fits", _misses(ranking, left + weak, now))
-
-
-def _is_routine(prompt: str, found: Candidates) -> bool:
-    """Whether it is a short order that the user has given, in much the same words, at least twice before."""
-    if len(prompt) > ROUTINE_PROMPT_CHARS or not is_order(prompt):
-        return False
-    features = found.features
-    alike = (features["cosine"] >= ECHO) | (features["terms"] >= ECHO)
-    echoes = (features["kind"] == Kind.USER) & alike & (features["chars"] <= 3 * len(prompt))
-    return bool(features["repeats"][echoes].sum() >= 2)
-
-
-def _is_stray(found: Candidates, nth: int) -> bool:
-    """Whether it is another session's bare "commit it" or "@task.md", and holds no term of the prompt."""
-    passage = found.passages[nth]
-    if passage.kind != Kind.USER or passage.view.shelf.live or found.features["terms"][nth]:
-        return False
-    return not (particulars(passage.text) or says_how(passage.text))
-
-
-def _without_old_chores(prompt: str, found: Candidates, worthy: list[int]) -> list[int]:
-    """Another session's "commit it" says nothing new, and its "all pushed" would pass for the state of today's work.
-
-    Its "shall I push?" would come with the "yes", which was for that task alone.
-    """
-    named, numbers, features = particulars(prompt), values(prompt), found.features
-    order, under_way = is_order(prompt), found.in_context.any()
-    # In the middle of a task, a step with one word to it is still about that task: "look at the copilot comments".
-    about_today = (order or under_way) if not named else order and under_way and len(named) == 1 < len(subject(prompt))
-
-    def helps(nth: int) -> bool:
-        passage = found.passages[nth]
-        if passage.view.shelf.live or (numbers and numbers & values(passage.text)):
-            return True
-        if passage.kind > PROSE:  # a short command shows how it is done here
-            return not about_today or (passage.kind == Kind.COMMAND and features["event_chars"][nth] <= COMMAND_CHARS)
-        text = passage.text
-        if passage.kind != Kind.USER:
-            return not about_today and (not asks(text) or says_how(text))
-        return says_how(text) or not (asks(text) or particulars(text) <= named)
-
-    return list(filter(helps, worthy))
 
 
 def _says_the_same(found: Candidates, nth: int, other: int) -> bool:
